@@ -41,3 +41,15 @@ def test_globs(glob, address, matches):
 )
 def test_secrets_are_taken_out_of_a_url(url, saved, secrets):
     assert without_secrets(url) == (saved, secrets)
+
+
+@pytest.mark.parametrize(
+    ("message", "about"),
+    [
+        ("a#1.json: comments were passed over.", "w/in/a%231.json: comments were passed over."),
+        ("a#1.json is read as xml.", "w/in/a%231.json is read as xml."),
+        ("a#1.json.gz: it is empty.", "w/in/a%231.json: a#1.json.gz: it is empty."),
+    ],
+)
+def test_a_message_names_its_file_once(message, about):
+    assert Address("w", ("in", "a#1.json")).about(message) == about

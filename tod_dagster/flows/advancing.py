@@ -31,7 +31,7 @@ class Advanced:
 def source_plan(flow: Flow, name: str, pinned: Spool) -> Plan:
     if len(flow.sources) > 1:
         dataset = flow.sources[name].dataset
-        pinned = replace(pinned, notices=tuple(f"{dataset}: {notice}" for notice in pinned.notices))
+        pinned = replace(pinned, notices=tuple(map(dataset.about, pinned.notices)))
     return Plan.of(name, pinned)
 
 

@@ -33,7 +33,7 @@ class Datasets(IOManager):
                 rows = catalog.read(scan, prove=prove)
                 table = rows.table()
                 for notice in rows.notices:
-                    context.log.warning(f"{scan.address}: {notice}")
+                    context.log.warning(scan.address.about(notice))
                 return table
 
             table = settled(whole)

@@ -66,6 +66,11 @@ class Address:
         """Whether this glob names `other` or something that holds it. Only `**` crosses levels."""
         return self.connection == other.connection and _matches(self.path, other.path)
 
+    def about(self, message: str) -> str:
+        """A message that starts with this address, in place of the file's name if it started with that."""
+        is_named = message.startswith(tuple(self.name + mark for mark in (": ", ", line ", " is ")))
+        return f"{self}{message.removeprefix(self.name)}" if is_named else f"{self}: {message}"
+
     def __str__(self) -> str:
         return "/".join(self.key)
 
