@@ -74,6 +74,6 @@ def test_saving_and_deleting_terms_keeps_comments(shop):
         project, "price", settings | {"columns": [*settings["columns"], "workspace/list.parquet#net"]}, overwrite=True
     )
     assert file.read_text() == f"{PRICE}  - workspace/list.parquet#net\n"
-    assert delete_term(project, "money") == ["price"]
+    assert delete_term(project, "money").narrower == ["price"]
     assert list(list_terms(project)) == ["price"]
     assert "broader" not in file.read_text()

@@ -125,7 +125,6 @@ def test_nothing_is_saved_or_deleted_over_a_newer_edit(tod, client, file):
     (tod.root / "assets/sequences/nightly.yaml").unlink()
     editor.delete("/api/flows/big", params=current).raise_for_status()
     assert editor.get("/api/flows").json() == []
-    assert [copy.read_text() for copy in tod.root.glob(".tod/deleted/big.*.yaml")] == [newer]
 
 
 def test_an_unsaved_design_is_checked_and_sampled(client, file):

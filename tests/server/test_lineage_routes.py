@@ -75,7 +75,7 @@ def test_a_graph_replaces_only_the_version_that_was_seen(client, sales):
     assert editor.get("/api/lineage/saved/A b").status_code == 404
 
 
-def test_a_row_is_traced_for_a_reader_and_a_run_is_summed_up_for_a_viewer(tod, client, sales):
+def test_a_row_is_traced_for_a_reader_and_any_run_is_summed_up_for_a_viewer(tod, client, sales):
     tod("run", sales)
     row = {"params": {"address": TOTALS}, "json": {"values": {"who": "b"}}}
     (record,) = client("reader").post("/api/lineage/row", **row).json()["records"]
@@ -84,6 +84,15 @@ def test_a_row_is_traced_for_a_reader_and_a_run_is_summed_up_for_a_viewer(tod, c
     assert viewer.post("/api/lineage/row", **row).status_code == 403
     nodes = graph(viewer, "flow:totals", view="summary")["nodes"]
     assert [(node["rows_read"], node["rows_written"]) for node in nodes] == [(3, None), (None, 2)]
+
+    tod.write("data/sales.csv", "who,amount\nb,3\n")
+    for _ in range(2):
+        tod("run", tod.sequence("daily", sales))
+    for start in ("flow:totals", TOTALS, "workspace/sales.csv#who", "workspace", "sequence:daily"):
+        runs = viewer.get("/api/lineage/runs", params={"start": start}).json()
+        assert [run["name"] for run in runs] == ["daily", "daily", "totals"][: 2 if "daily" in start else 3]
+    first = viewer.get("/api/lineage/runs", params={"start": TOTALS}).json()[-1]["id"]
+    assert graph(viewer, "flow:totals", view="summary", run=first)["nodes"] == nodes
 
 
 def test_a_term_is_checked_and_never_saved_over_a_newer_edit(tod, client, sales):

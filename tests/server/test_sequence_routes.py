@@ -48,7 +48,7 @@ def test_what_could_not_run_is_not_saved(tod, editor):
     assert [each.read_text() for each in (tod.root / "assets/sequences").glob("*.yaml")] == [WRITTEN]
 
 
-def test_a_pause_lasts_until_the_sequence_is_deleted(tod, editor, client):
+def test_a_pause_goes_to_the_trash_with_its_sequence(tod, editor, client):
     def is_paused():
         return client("viewer").get("/api/sequences").json()[0]["is_paused"]
 
@@ -57,8 +57,10 @@ def test_a_pause_lasts_until_the_sequence_is_deleted(tod, editor, client):
         assert is_paused() == wanted
     save(editor, "outer", steps=["early"]).raise_for_status()
     assert "early is a step of outer" in editor.delete("/api/sequences/early").json()["error"]
-    for name in ("outer", "early"):
-        editor.delete(f"/api/sequences/{name}").raise_for_status()
+    editor.delete("/api/sequences/outer").raise_for_status()
+    editor.post(f"/api/trash/documents/{editor.delete('/api/sequences/early').json()['id']}/restore")
+    assert is_paused()
+    editor.delete("/api/sequences/early").raise_for_status()
     tod.write("assets/sequences/early.yaml", WRITTEN)
     assert not is_paused()
 

@@ -1,15 +1,13 @@
 """Opening, saving and deleting a flow in the designer."""
 
 import json
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from tod_dagster.actions.discards import Discarded, discard, positions_file
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.flows.edges.updating import update_edges
 from tod_dagster.flows.flow import draft_from
@@ -30,7 +28,7 @@ def open_design(project: Project, name: str) -> tuple[dict[str, Any], Positions]
         raise NotFound(f"There is no flow named {name}.{nearest(name, project.names('flow'))}")
     positions: Positions = {}
     with suppress(OSError, ValidationError):
-        positions = TypeAdapter(Positions).validate_json(_positions_file(project, name).read_bytes())
+        positions = TypeAdapter(Positions).validate_json(positions_file(project, name).read_bytes())
     return for_forms(_written(project, name)), positions
 
 
@@ -47,26 +45,23 @@ def save_design(project: Project, name: str, document: Mapping[str, Any], positi
             save_text(file, after)
         lines = [f"  {json.dumps(node)}: {list(at)}" for node, at in positions.items() if node in document["nodes"]]
         if lines:
-            save_text(_positions_file(project, name), "{\n" + ",\n".join(lines) + "\n}\n")
+            save_text(positions_file(project, name), "{\n" + ",\n".join(lines) + "\n}\n")
         else:
-            _positions_file(project, name).unlink(missing_ok=True)
+            positions_file(project, name).unlink(missing_ok=True)
     if after != before:
         update_edges(Catalog(project), Library.load(project))
 
 
-def delete_design(project: Project, name: str) -> None:
-    """The datasets that it wrote stay. So does a copy of its file, as Git may never have seen it."""
+def delete_design(project: Project, name: str) -> Discarded:
+    """The datasets that it wrote stay."""
     if not project.has("flow", name):
         raise NotFound(f"There is no flow named {name}.")
     if users := [key for key, each in Library.load(project).sequences.items() if name in each.steps]:
         raise TodError(f"{name} is a step of the sequence {listed(users)}. Remove it there first.")
     with project.lock("documents"):
-        file, kept = project.file("flow", name), project.private / "deleted"
-        kept.mkdir(mode=0o700, parents=True, exist_ok=True)
-        shutil.copyfile(file, kept / f"{name}.{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.yaml")
-        file.unlink()
-        _positions_file(project, name).unlink(missing_ok=True)
+        item = discard(project, "flow", name)
     update_edges(Catalog(project), Library.load(project))
+    return item
 
 
 def _written(project: Project, name: str) -> dict[str, Any]:
@@ -75,8 +70,3 @@ def _written(project: Project, name: str) -> dict[str, Any]:
     if not (isinstance(nodes, dict) and all(isinstance(each, dict) for each in nodes.values())):
         raise TodError(f"{project.where('flow', name)}: write the nodes as `name: {{type: ...}}` lines.")
     return document
-
-
-def _positions_file(project: Project, name: str) -> Path:
-    """Apart from the flow, so that moving a node changes nothing that a run or a review looks at."""
-    return project.file("flow", name).with_suffix(".positions.json")

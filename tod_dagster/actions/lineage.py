@@ -20,6 +20,7 @@ from tod_dagster.lineage.sheets import with_sheet
 from tod_dagster.orchestration.asset_graph import Asset, assets_of
 from tod_dagster.orchestration.instance import open_instance
 from tod_dagster.orchestration.run_graph import RanNode, RunGraph, latest_graphs, run_graph
+from tod_dagster.orchestration.run_state import RunSummary
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import NotFound, TodError, UsageError, listed, nearest
 from tod_dagster.project.folder import Project
@@ -27,6 +28,8 @@ from tod_dagster.project.folder import Project
 Overview = Literal["internal", "external", "transformation", "summary"]
 
 _EVERYTHING = Reach()
+_MOST_TARGETS = 50
+"""Each takes a query. The tables of a large schema are written by the same runs."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,18 @@ def overview(
     if kind == "external":
         overviews.draw_around(atlas, drawing, reads, writes, reach)
     return _finished(loaded, drawing, [], [])
+
+
+def past_runs(project: Project, start: str, limit: int) -> list[RunSummary]:
+    """Those that recorded something of a flow, a sequence, a dataset or a schema, newest first."""
+    from tod_dagster.orchestration.history import runs_of, runs_writing
+
+    library = Library.load(project)
+    model = _model(library, split_column(start)[0])
+    own = runs_of(library, name_of(model), limit) if kind_of(model) != "dataset" else []
+    targets = _part_in_a_run(library, model)[1] if kind_of(model) != "sequence" else []
+    runs = {each.id: each for each in (*own, *runs_writing(project, targets[:_MOST_TARGETS], limit)) if each.is_over}
+    return sorted(runs.values(), key=lambda each: each.started, reverse=True)[:limit]
 
 
 def _id(library: Library, typed: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from tod_dagster.actions.discards import Discarded, discard
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.preview import preview_rows
 from tod_dagster.catalog.scratch import Scratch
@@ -96,14 +97,14 @@ def search(catalog: Catalog, name: str, text: str, field: str | None = None, lim
     return Rows(schema, iter(batches), list(pinned.notices))
 
 
-def delete(project: Project, name: str) -> None:
+def delete(project: Project, name: str) -> Discarded:
     """Its dataset stays."""
     with project.lock("documents"):
         if not project.has("repository", name):
             raise NotFound(f"There is no repository named {name}.")
         if flows := _users(Library.load(project), name):
             raise TodError(f"The repository {name} is used by {listed(flows)}. Take it out of there first.")
-        project.file("repository", name).unlink()
+        return discard(project, "repository", name)
 
 
 def _users(library: Library, name: str) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from tod_dagster.actions.discards import Discarded, discard
 from tod_dagster.catalog.versions import version_of
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.order import unfold
@@ -130,13 +131,19 @@ def set_paused(project: Project, name: str, is_paused: bool) -> None:
         Toggles(project, instance).set_paused(name, schedule.cron, is_paused)
 
 
-def delete(project: Project, name: str) -> None:
+def delete(project: Project, name: str) -> Discarded:
     """Its flows, their targets and its runs stay."""
+    from tod_dagster.orchestration.instance import open_instance
+    from tod_dagster.orchestration.pausing import Toggles
+
+    with open_instance(project) as instance:
+        is_paused = Toggles(project, instance).is_paused(name)
     with project.lock("documents"):
         if holders := _holders(Library.load(project), _existing(project, name)):
             raise TodError(f"{name} is a step of {listed(holders)}. Take it out of there first.")
-        project.file("sequence", name).unlink()
+        item = discard(project, "sequence", name, was_paused=is_paused)
     _forget_pause(project, name)
+    return item
 
 
 def _existing(project: Project, name: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from tod_dagster.actions.discards import Discarded, discard
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.engine.schema import Schema
 from tod_dagster.flows.library import Library
@@ -45,20 +46,27 @@ def save_term(project: Project, name: str, settings: Mapping[str, object], *, ov
     return where
 
 
-def delete_term(project: Project, name: str) -> list[str]:
-    """Its narrower terms stay, without it among their broader ones. Gives their names."""
+def delete_term(project: Project, name: str) -> Discarded:
+    """Its narrower terms stay, without it among their broader ones."""
     if not project.has("term", name):
         raise NotFound(f"There is no term named {name}.{nearest(name, project.names('term'))}")
     glossary = Glossary.load(project)
-    project.file("term", name).unlink()
-    narrower = [each for each in glossary.narrower(name) if each != name]
-    for each in narrower:
+    item = discard(project, "term", name, narrower=[each for each in glossary.narrower(name) if each != name])
+    for each in item.narrower:
         with project.edit("term", each) as document:
             if rest := [other for other in glossary.terms[each].broader if other != name]:
                 _put(document, "broader", rest)
             else:
                 del document["broader"]
-    return narrower
+    return item
+
+
+def adopt(project: Project, name: str, narrower: list[str]) -> None:
+    """Put a term among the broader ones of those of these that still exist."""
+    for each, term in Glossary.load(project).terms.items():
+        if each in narrower and name not in (each, *term.broader):
+            with project.edit("term", each) as document:
+                _put(document, "broader", [*term.broader, name])
 
 
 def term_faults(catalog: Catalog, library: Library, coming: Mapping[Address, Schema]) -> Iterator[str]:

@@ -33,7 +33,7 @@ class _Heading(BaseModel):
 def list_graphs(project: Project) -> list[SavedGraph]:
     found = []
     for name in _names(project):
-        content = _file(project, name).read_bytes()
+        content = graph_file(project, name).read_bytes()
         try:
             heading = _Heading.model_validate_json(content)
             found.append(SavedGraph(name, heading.saved_at, heading.start, version=digest(content)))
@@ -44,29 +44,34 @@ def list_graphs(project: Project) -> list[SavedGraph]:
 
 def graph_version(project: Project, name: str) -> str | None:
     """Changes when the saved graph does. None if there is none."""
-    return digest(_file(project, name).read_bytes()) if name in _names(project) else None
+    return digest(graph_file(project, name).read_bytes()) if name in _names(project) else None
 
 
-def save_graph(project: Project, name: str, graph: Graph, *, overwrite: bool = False) -> str:
-    """Says where it is."""
+def checked_graph_name(name: str) -> str:
     is_plain = name[:1].isalnum() and name == name.strip() and all(each.isalnum() or each in " _-." for each in name)
     if not is_plain or len(name.encode()) > MAX_NAME:
         raise TodError(
             f"{name!r} cannot name a graph. Start with a letter or digit, and use up to {MAX_NAME} of those, "
             "spaces, _, - and dots."
         )
+    return name
+
+
+def save_graph(project: Project, name: str, graph: Graph, *, overwrite: bool = False) -> str:
+    """Says where it is."""
+    checked_graph_name(name)
     saved_at = datetime.now(UTC).isoformat(timespec="seconds")
     text = json.dumps({"saved_at": saved_at, **as_plain(graph)}, indent=1, ensure_ascii=False)
     with project.lock("documents"):
-        if _file(project, name).exists() and not overwrite:
+        if graph_file(project, name).exists() and not overwrite:
             raise TodError(f"A graph is already saved as {name}. Choose another name, or replace it with --force.")
-        save_text(_file(project, name), f"{text}\n")
+        save_text(graph_file(project, name), f"{text}\n")
     return f"{_FOLDER}/{name}.json"
 
 
 def open_graph(project: Project, name: str) -> Graph:
     try:
-        graph = from_json(_existing(project, name).read_bytes())
+        graph = from_json(existing_graph(project, name).read_bytes())
     except ValidationError:
         raise TodError(_damaged(name)) from None
     if not {*graph.start, *(end for edge in graph.edges for end in (edge.source, edge.target))} <= {
@@ -76,23 +81,19 @@ def open_graph(project: Project, name: str) -> Graph:
     return graph
 
 
-def delete_graph(project: Project, name: str) -> None:
-    _existing(project, name).unlink()
-
-
 def _names(project: Project) -> list[str]:
     return sorted(path.stem for path in (project.root / _FOLDER).glob("[!.]*.json"))
 
 
-def _file(project: Project, name: str) -> Path:
+def graph_file(project: Project, name: str) -> Path:
     return project.root / _FOLDER / f"{name}.json"
 
 
-def _existing(project: Project, name: str) -> Path:
+def existing_graph(project: Project, name: str) -> Path:
     if name not in (known := _names(project)):
         hint = nearest(name, known) or (f" There are: {listed(known)}." if known else " Save one with --save NAME.")
         raise NotFound(f"There is no saved graph named {name}.{hint}")
-    return _file(project, name)
+    return graph_file(project, name)
 
 
 def _damaged(name: str) -> str:

@@ -1,5 +1,6 @@
 """Which runs a flow or a sequence has had, and stopping one."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -10,6 +11,7 @@ from tod_dagster.orchestration import naming, private
 from tod_dagster.orchestration.instance import ask_to_cancel, open_instance, run_folder, sweep
 from tod_dagster.orchestration.run_state import RunStatus, RunSummary
 from tod_dagster.orchestration.tickets import Ticket, ticket_of, tickets
+from tod_dagster.project.address import Address
 from tod_dagster.project.errors import NotFound
 from tod_dagster.project.folder import Project
 
@@ -43,6 +45,15 @@ def runs_of(library: Library, name: str, limit: int) -> list[RunSummary]:
     with open_instance(library.project) as instance:
         sweep(library.project, instance)
         return history(library, instance, name, limit)
+
+
+def runs_writing(project: Project, targets: Iterable[Address], limit: int) -> list[RunSummary]:
+    """Those that published any of these datasets, newest first."""
+    with open_instance(project) as instance:
+        writes = (instance.fetch_materializations(naming.key_of(each), limit).records for each in targets)
+        ids = list({write.run_id for each in writes for write in each})
+        records = instance.get_run_records(RunsFilter(run_ids=ids), limit=limit) if ids else []
+        return [summary_of(record) for record in records]
 
 
 def find(project: Project, instance: DagsterInstance, run_id: UUID) -> tuple[RunRecord | Ticket, bool]:

@@ -5,6 +5,7 @@ from tod_dagster.server.routes import (
     catalog,
     connections,
     data,
+    documents,
     files,
     flows,
     lineage,
@@ -32,4 +33,5 @@ ROUTERS = [
     terms.router,
     sequences.router,
     migrations.router,
+    documents.router,
 ]

@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from tod_dagster.actions import designs, flows
+from tod_dagster.actions.discards import Discarded
 from tod_dagster.catalog.versions import unchanged_document, version_of
 from tod_dagster.flows.additions import Addition
 from tod_dagster.flows.design import SAMPLE_NOTICE
@@ -115,10 +116,10 @@ def save_flow(visit: Editor, name: str, design: FlowDesign) -> FlowDesign:
         return open_flow(visit, name)
 
 
-@router.delete("/flows/{name}", status_code=204)
-def delete_flow(visit: Editor, name: str, version: str) -> None:
+@router.delete("/flows/{name}")
+def delete_flow(visit: Editor, name: str, version: str) -> Discarded:
     with unchanged_document(visit.project, "flow", name, version):
-        designs.delete_design(visit.project, name)
+        return designs.delete_design(visit.project, name)
 
 
 @router.post("/flows/{name}/check")

@@ -6,13 +6,17 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
+from tod_dagster.actions.discards import Discarded
 from tod_dagster.actions.exploring import Explorer, Question
+from tod_dagster.actions.graphs import delete_graph
+from tod_dagster.actions.lineage import past_runs
 from tod_dagster.catalog.versions import unchanged
 from tod_dagster.lineage import saved
 from tod_dagster.lineage.graph import Graph
 from tod_dagster.lineage.records import tracing
 from tod_dagster.lineage.records.answer import Trace
 from tod_dagster.lineage.withholding import without_values
+from tod_dagster.orchestration.run_state import RunSummary
 from tod_dagster.server.access import Editor, Reader, Viewer, Visit
 from tod_dagster.server.errors import WITHHELD
 from tod_dagster.server.shapes import At, Form
@@ -20,6 +24,7 @@ from tod_dagster.server.shapes import At, Form
 router = APIRouter(tags=["lineage"])
 
 _EQUAL_ROWS = 20
+_PAST_RUNS = 50
 _explorer_of = lru_cache(maxsize=1)(Explorer)
 
 
@@ -48,6 +53,12 @@ def get_lineage(visit: Viewer, question: Annotated[Question, Query()]) -> Graph:
     return _shown(visit, _answer(visit, question))
 
 
+@router.get("/lineage/runs")
+def list_past_runs(visit: Viewer, start: str) -> list[RunSummary]:
+    """Those that a question about `start` can name as its `run`."""
+    return past_runs(visit.project, start, _PAST_RUNS)
+
+
 @router.get("/lineage/saved")
 def list_saved_graphs(visit: Viewer) -> list[saved.SavedGraph]:
     return [replace(each, error=visit.redact(each.error)) for each in saved.list_graphs(visit.project)]
@@ -65,9 +76,9 @@ def open_saved_graph(visit: Viewer, name: str) -> Graph:
     return _shown(visit, saved.open_graph(visit.project, name))
 
 
-@router.delete("/lineage/saved/{name}", status_code=204)
-def delete_saved_graph(visit: Editor, name: str) -> None:
-    saved.delete_graph(visit.project, name)
+@router.delete("/lineage/saved/{name}")
+def delete_saved_graph(visit: Editor, name: str) -> Discarded:
+    return delete_graph(visit.project, name)
 
 
 @router.post("/lineage/row")

@@ -6,6 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from tod_dagster.actions import repositories
+from tod_dagster.actions.discards import Discarded
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.versions import unchanged_document, version_of
 from tod_dagster.flows.repository import Repository
@@ -82,6 +83,6 @@ def save_repository(visit: Editor, name: str, document: RepositoryDocument) -> N
         repositories.save(Catalog(visit.project), name, document.settings, overwrite=True)
 
 
-@router.delete("/repositories/{name}", status_code=204)
-def delete_repository(visit: Editor, name: str) -> None:
-    repositories.delete(visit.project, name)
+@router.delete("/repositories/{name}")
+def delete_repository(visit: Editor, name: str) -> Discarded:
+    return repositories.delete(visit.project, name)

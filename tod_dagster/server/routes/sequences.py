@@ -6,6 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from tod_dagster.actions import sequences
+from tod_dagster.actions.discards import Discarded
 from tod_dagster.actions.sequences import Runnable, Standing, Timetable
 from tod_dagster.catalog.versions import unchanged_document
 from tod_dagster.flows.sequence import Schedule
@@ -76,9 +77,9 @@ def save_sequence(visit: Editor, name: str, document: SequenceDocument) -> None:
         sequences.save(visit.project, name, document.settings.model_dump())
 
 
-@router.delete("/sequences/{name}", status_code=204)
-def delete_sequence(visit: Editor, name: str) -> None:
-    sequences.delete(visit.project, name)
+@router.delete("/sequences/{name}")
+def delete_sequence(visit: Editor, name: str) -> Discarded:
+    return sequences.delete(visit.project, name)
 
 
 @router.put("/sequences/{name}/pause", status_code=204)

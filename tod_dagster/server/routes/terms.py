@@ -6,6 +6,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel
 
 from tod_dagster.actions import terms
+from tod_dagster.actions.discards import Discarded
 from tod_dagster.catalog.versions import unchanged_document, version_of
 from tod_dagster.lineage.glossary import Term
 from tod_dagster.server.access import Editor, Viewer
@@ -45,6 +46,6 @@ def save_term(visit: Editor, name: str, document: TermDocument) -> None:
         terms.save_term(visit.project, name, document.settings, overwrite=True)
 
 
-@router.delete("/terms/{name}", status_code=204)
-def delete_term(visit: Editor, name: str) -> None:
-    terms.delete_term(visit.project, name)
+@router.delete("/terms/{name}")
+def delete_term(visit: Editor, name: str) -> Discarded:
+    return terms.delete_term(visit.project, name)
