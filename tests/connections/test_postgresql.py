@@ -1,4 +1,5 @@
 import uuid
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import pyarrow as pa
@@ -6,6 +7,7 @@ import pytest
 
 from tests.systems.base import free_port
 from tests.systems.postgresql import PASSWORD, url
+from tod_dagster.connections.postgresql import copy as copy_module
 
 EVERY_TYPE = """
     CREATE SCHEMA "Shop é";
@@ -124,7 +126,12 @@ def test_keys_that_a_case_blind_target_takes_for_one_are_refused(tod, postgres):
 
 @pytest.mark.parametrize(
     ("values", "shown"),
-    [(["a\0b"], "a\\x00b"), (pa.array([1], pa.timestamp("ns")), "00:00:00.000000001")],
+    [
+        (["a\0b"], "a\\x00b"),
+        (pa.array([1], pa.timestamp("ns")), "00:00:00.000000001"),
+        (pa.array([None, 2**63 - 1], pa.timestamp("us")), "infinity"),
+        (pa.array([3_000_000], pa.date32()), "10183-09-21"),
+    ],
 )
 def test_a_value_that_postgresql_cannot_hold_is_refused(tod, postgres, values, shown):
     error = load(tod, status=1, odd=values)["error"]
@@ -189,3 +196,46 @@ def test_the_password_is_only_in_the_private_env_file(tod, postgres, monkeypatch
     assert tod.rows("own/public/items") == [[1]]
     monkeypatch.delenv("OWN_PASSWORD")
     assert "OWN_PASSWORD" in tod.error("ls", "own")
+
+
+def spread(type, *values):
+    return pa.array([None, *values, *[None] * (4 - len(values))], type)
+
+
+def decimals(precision, scale):
+    most = Decimal(10**precision - 1).scaleb(-scale)
+    return spread(pa.decimal128(precision, scale), most, -most, Decimal(0), Decimal(-1).scaleb(-scale))
+
+
+@pytest.mark.parametrize(("mode", "key"), [("replace", []), ("merge", ["id"])])
+def test_plain_types_go_in_as_binary_and_keep_their_extremes(tod, postgres, mode, key, monkeypatch):
+    columns = {
+        "id": pa.array(range(5), pa.int16()),
+        "n": spread(pa.int64(), -(2**63), 2**63 - 1),
+        "real": spread(pa.float32(), -0.0, 1.5, float("inf")),
+        "double": spread(pa.float64(), 5e-324, -1.7976931348623157e308),
+        "truth": spread(pa.bool_(), True, False),
+        "day": spread(pa.date32(), date.min, date.max, date(1999, 12, 31)),
+        "clock": spread(pa.time64("us"), time.min, time.max),
+        "moment": spread(pa.timestamp("us"), datetime.min, datetime.max),
+        "instant": spread(pa.timestamp("us", "UTC"), datetime(1969, 12, 31, 23, 59, 59, 999999, UTC)),
+        "word": spread(pa.string(), "", "é\n\\.", "NULL"),
+        "bytes": spread(pa.binary(), b"", b"\0\xff\xff\xff\xff"),
+        "nothing": spread(pa.string()),
+        **{f"d{each}": decimals(*each) for each in [(1, 0), (4, 4), (5, 1), (12, 2), (18, 0), (18, 13), (18, 16)]},
+    }
+    monkeypatch.delattr(copy_module, "_text")
+    flow = tod.copy("load", tod.parquet("items", **columns), "pg/public/items", mode, key=key)
+    assert tod.only("run", flow)["verified"]
+    found = postgres.sql("SELECT * FROM items ORDER BY id")
+    assert found == list(zip(*(each.to_pylist() for each in columns.values()), strict=True))
+    assert postgres.sql('SELECT real::text, "d(12, 2)"::text FROM items WHERE id IN (1, 3) ORDER BY id') == [
+        ("-0", "9999999999.99"),
+        ("Infinity", "0.00"),
+    ]
+
+
+def test_an_integer_is_not_taken_for_the_float_with_its_bits(tod, postgres):
+    postgres.sql("CREATE TABLE items (n float8)")
+    tod("run", tod.copy("load", tod.parquet("items", n=[5]), "pg/public/items", verify="count"))
+    assert postgres.sql("SELECT n FROM items") == [(5.0,)]

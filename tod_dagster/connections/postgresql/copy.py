@@ -1,8 +1,8 @@
-"""Rows through COPY: as CSV, the one fast form that carries every type exactly, or packed in its binary form."""
+"""Rows through COPY: as CSV, the one fast form that carries every type exactly, or in its binary form."""
 
 import io
 from array import array as numbers
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 import psycopg
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from psycopg.sql import SQL
 from pyarrow import csv
 
+from tod_dagster.connections.postgresql.binary import can_encode, encoded
 from tod_dagster.engine.ahead import prefetched
 from tod_dagster.engine.casts import Misfit, bytes_of, exactly
 from tod_dagster.engine.fit import text_of
@@ -89,8 +90,14 @@ def _parsed(chunk: bytearray, names: list[str], schema: Schema) -> pa.RecordBatc
     return pa.RecordBatch.from_arrays(arrays, schema=schema.arrow)
 
 
-def copy_in(driver: psycopg.Connection, into: str, rows: Rows) -> None:
-    form, blocks = ("binary", _binary(rows)) if isinstance(rows, Packed) else ("csv", map(_text, rows.data))
+def copy_in(driver: psycopg.Connection, into: str, rows: Rows, declared: Sequence[str]) -> None:
+    """`declared` has the types of the columns that are written."""
+    if isinstance(rows, Packed):
+        form, blocks = "binary", _binary(batch.column(0) for batch in rows.data)
+    elif can_encode(rows.schema, declared):
+        form, blocks = "binary", _binary(encoded(_without_nul(batch)) for batch in rows.data if len(batch))
+    else:
+        form, blocks = "csv", (_text(_without_nul(batch)) for batch in rows.data)
     with (
         driver.cursor().copy(SQL(f"COPY {into} FROM STDIN (FORMAT {form})")) as copy,
         closing(prefetched(blocks)) as ready,
@@ -99,10 +106,9 @@ def copy_in(driver: psycopg.Connection, into: str, rows: Rows) -> None:
             copy.write(memoryview(block))
 
 
-def _binary(rows: Packed) -> Iterator[bytes]:
+def _binary(runs: Iterator[pa.Array]) -> Iterator[bytes]:
     yield _BINARY_HEADER
-    for batch in rows.data:
-        yield bytes_of(batch.column(0))
+    yield from map(bytes_of, runs)
     yield _BINARY_TRAILER
 
 
@@ -110,13 +116,13 @@ def _text(batch: pa.RecordBatch) -> bytes:
     arrays = [text_of(array) if pa.types.is_binary(array.type) else array for array in batch.columns]
     text = io.BytesIO()
     csv.write_csv(pa.table(arrays, names=batch.schema.names), text, csv.WriteOptions(include_header=False))
-    if b"\0" in (data := text.getvalue()):
-        _refuse_nul(batch)
-    return data
+    return text.getvalue()
 
 
-def _refuse_nul(batch: pa.RecordBatch) -> None:
-    """The server would too, but without naming the column."""
+def _without_nul(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """The server would refuse it too, but without naming the column."""
     for name, array in zip(batch.schema.names, batch.columns, strict=True):
-        if pa.types.is_string(array.type) and (found := array.filter(pc.match_substring(array, "\0"))):
+        may_hold = pa.types.is_string(array.type) and b"\0" in bytes_of(array)
+        if may_hold and (found := array.filter(pc.match_substring(array, "\0"))):
             raise Misfit(found[0].as_py(), name)
+    return batch

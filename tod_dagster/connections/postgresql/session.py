@@ -157,11 +157,18 @@ class PostgresSession(Session):
     def stream(self, schema: Schema, source: str) -> Iterator[pa.RecordBatch]:
         return copy_out(self.driver, f"SELECT {self.column_list(schema.names)} FROM {source}", schema)
 
-    def packed_form(self, names: Sequence[str], source: str) -> str:
-        # Asked of the query, whose lock then keeps the types as they are.
-        result = self.driver.execute(SQL(f"SELECT {self.column_list(names)} FROM {source} LIMIT 0")).pgresult
+    def _form(self, select: str) -> list[tuple[int, int]]:
+        """Each column's type and modifier. They are asked of the query, whose lock then keeps them as they are."""
+        result = self.driver.execute(SQL(f"SELECT {select} LIMIT 0")).pgresult
         assert result
-        form = [(result.ftype(index), result.fmod(index)) for index in range(result.nfields)]
+        return [(result.ftype(index), result.fmod(index)) for index in range(result.nfields)]
+
+    def _declared(self, select: str) -> list[str]:
+        calls = ", ".join(f"format_type({type}, {modifier})" for type, modifier in self._form(select))
+        return list(self.execute(f"SELECT ARRAY[{calls}]")[0][0])
+
+    def packed_form(self, names: Sequence[str], source: str) -> str:
+        form = self._form(f"{self.column_list(names)} FROM {source}")
         if not {type for type, _ in form} <= {self.driver.adapters.types.get_oid(name) for name in types.PACKABLE}:
             raise Unpackable
         return f"{types.KIND} {form}"
@@ -199,9 +206,7 @@ class PostgresSession(Session):
             return None
         with suppress(psycopg.ProgrammingError, psycopg.DataError), self.driver.transaction():
             if self.execute("SELECT to_regtype(%s)", text)[0][0]:
-                result = self.driver.execute(SQL(f"SELECT NULL::{text}")).pgresult
-                assert result
-                return str(self.execute("SELECT format_type(%s, %s)", result.ftype(0), result.fmod(0))[0][0])
+                return self._declared(f"NULL::{text}")[0]
         return None
 
     def lock(self, path: Names, exists: bool) -> None:
@@ -270,7 +275,8 @@ class PostgresSession(Session):
         super().add_column(path, name, self._qualified(declared))
 
     def load(self, table: str, rows: Rows) -> None:
-        copy_in(self.driver, f"{table} ({self.column_list(rows.schema.names)})", rows)
+        columns = self.column_list(rows.schema.names)
+        copy_in(self.driver, f"{table} ({columns})", rows, self._declared(f"{columns} FROM {table}"))
 
     def insertion(self, table: Table, held: str, names: Sequence[str], condition: str) -> str:
         select = f"SELECT {self.column_list(names, 's.')} FROM {held} s WHERE {condition}"

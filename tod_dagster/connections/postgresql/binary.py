@@ -1,0 +1,92 @@
+"""Values in COPY's binary form, which the server takes in at about half the cost of text.
+
+They are read back as text, so verification checks this encoding too.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tod_dagster.connections.postgresql import types
+from tod_dagster.engine.casts import Misfit
+from tod_dagster.engine.fit import text_of
+from tod_dagster.engine.schema import Column, Schema
+
+_NULL = b"\xff\xff\xff\xff"
+_NOTHING = pa.array([b""], pa.binary())[0]
+_FIRST_DAY, _EPOCH, _LAST_DAY = ((each - date(1970, 1, 1)).days for each in (date.min, date(2000, 1, 1), date.max))
+_TICKS_A_DAY = {pa.date32(): 1, pa.timestamp("us"): 86_400_000_000, pa.timestamp("us", "UTC"): 86_400_000_000}
+_PLAIN = (pa.bool_(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64(), pa.time64("us"))
+_BYTES = (pa.string(), pa.binary())
+
+
+def can_encode(schema: Schema, declared: Sequence[str]) -> bool:
+    """Only into each column's own twin, since any other type would take the same bytes for another value."""
+    pairs = zip(schema, declared, strict=True)
+    return all(_has_encoding(column) and types.landing(column).declared == held for column, held in pairs)
+
+
+def _has_encoding(column: Column) -> bool:
+    if pa.types.is_decimal128(column.arrow):
+        return bool(column.arrow.precision <= 18 and column.arrow.scale <= 16)
+    return column.type != "UUID" and column.arrow in (*_PLAIN, *_TICKS_A_DAY, *_BYTES)
+
+
+def encoded(batch: pa.RecordBatch) -> pa.Array:
+    """Each row's bytes: the number of its values, then each value after its length."""
+    pieces = [pa.array([batch.num_columns.to_bytes(2, "big")], pa.binary())[0]]
+    for name, array in zip(batch.schema.names, batch.columns, strict=True):
+        if array.type in _BYTES:
+            lengths = _numbers(pc.binary_length(array)).astype(">i4")
+            pieces += [_cells(lengths, array), pc.coalesce(array.view(pa.binary()), _NOTHING)]
+        else:
+            values = _fixed(array, name)
+            cells = np.empty(len(array), [("length", ">i4"), ("value", values.dtype.newbyteorder(">"))])
+            cells["length"], cells["value"] = values.itemsize, values
+            pieces.append(_cells(cells, array))
+    return pc.binary_join_element_wise(*pieces, _NOTHING, null_handling="replace", null_replacement=_NULL)
+
+
+def _cells(cells: np.ndarray, like: pa.Array) -> pa.Array:
+    """The bytes of each item, with NULL where `like` has it."""
+    valid = like.is_valid().buffers()[1] if like.null_count else None
+    ends = np.arange(0, cells.nbytes + 1, cells.itemsize, dtype=np.int32)
+    return pa.Array.from_buffers(pa.binary(), len(cells), [valid, pa.py_buffer(ends), pa.py_buffer(cells.view("u1"))])
+
+
+def _numbers(array: pa.Array, form: str = "i") -> np.ndarray:
+    """The stored bits, of which those under a NULL mean nothing."""
+    width = array.type.byte_width
+    return np.frombuffer(array.buffers()[1], f"{form}{width}", len(array), array.offset * width)
+
+
+def _fixed(array: pa.Array, name: str) -> np.ndarray:
+    if pa.types.is_decimal(array.type):
+        return _numeric(array)
+    if pa.types.is_boolean(array.type):
+        return _numbers(array.cast(pa.int8()))
+    if ticks := _TICKS_A_DAY.get(array.type):
+        values = _numbers(array)
+        far = np.flatnonzero((values < _FIRST_DAY * ticks) | (values >= (_LAST_DAY + 1) * ticks))
+        if len(far) and (misfits := array.take(far.tolist()).drop_null()):
+            raise Misfit(text_of(misfits)[0].as_py(), name)
+        return np.subtract(values, _EPOCH * ticks)
+    return _numbers(array)
+
+
+def _numeric(array: pa.Array) -> np.ndarray:
+    """Digits in base 10,000, aligned at the point. The server drops the zeros at either end."""
+    precision, scale = array.type.precision, array.type.scale
+    units = _numbers(array.cast(pa.decimal64(precision, scale)))
+    whole, fraction = np.divmod(np.abs(units), 10**scale)
+    before, after = -((scale - precision) // 4), -(-scale // 4)
+    words = np.empty((len(array), 4 + before + after), ">i2")
+    words[:, :4] = before + after, before - 1, 0, scale
+    words[:, 2] = (units < 0) * 0x4000
+    for rest, start, count in ((whole, 4, before), (fraction * 10 ** (4 * after - scale), 4 + before, after)):
+        for place in reversed(range(count)):
+            rest, words[:, start + place] = np.divmod(rest, 10_000)
+    return words.view(f"V{words.shape[1] * 2}").ravel()
