@@ -12,6 +12,8 @@ from tod_dagster.engine.rows import rows_of
 from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.engine.types import type_name
 from tod_dagster.layouts import decoding
+from tod_dagster.layouts.delimited import native
+from tod_dagster.layouts.delimited.dialect import Dialect
 from tod_dagster.layouts.file import File
 from tod_dagster.layouts.reading import count_rows, layout_for_name, read_files
 from tod_dagster.project.errors import TodError
@@ -231,6 +233,18 @@ def test_blocks_may_end_anywhere(folder, rows, end, size):
         patch.setattr(decoding, "_FIRST_BLOCK", size)
         patch.setattr(decoding, "BATCH_BYTES", size)
         assert read(folder, text.getvalue(), escape="")[0][1:] == [list(row) for row in rows]
+
+
+@seeded
+@given(st.text('a,"\n\r ', max_size=14))
+def test_text_that_is_left_to_arrow_has_the_cells_that_the_dialect_finds(text):
+    dialect, data = Dialect(",", '"', "", False, None), f'"x"\n{text}\n'.encode()
+    records = list(dialect.records(data, True))
+    if found := native.parsed(data, dialect, 1, True):
+        (cells,), end = found
+        whole = [each for each in records if each.end <= end]
+        assert not any(each.fault for each in whole)
+        assert [[each] for each in cells.to_pylist()] == [each.cells for each in whole]
 
 
 def written(folder, table, name="out.csv", **given):

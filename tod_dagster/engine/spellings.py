@@ -83,7 +83,7 @@ class Truth(Spelling):
         return values
 
     def convert(self, values: pa.Array) -> pa.Array | None:
-        return _cast(values, pa.bool_()) if all_match(values, self.pattern) else None
+        return _cast(values, pa.bool_()) if all_match(values.unique(), self.pattern) else None
 
 
 @dataclass(frozen=True)

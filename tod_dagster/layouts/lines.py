@@ -26,11 +26,13 @@ def whole_lines(
     """Blocks of UTF-8 that end where a line or the file does."""
     rest, offset = b"", 0
     for block in utf8_blocks(file, encoding, notices):
-        data = rest + block
-        cut = after_last_line(data, len(data), terminator)
+        if terminator or not (cut := after_last_line(block, len(block))):
+            rest, block = b"", rest + block
+            cut = after_last_line(block, len(block), terminator)
         if cut:
-            yield data[:cut]
-        rest, offset = data[cut:], offset + cut
+            yield (lines := rest + memoryview(block)[:cut])
+            offset += len(lines)
+        rest = block[cut:]
         if len(rest) > max(4 * max_cell_length, _LONG_LINE):
             raise too_long(f"{file.name}, line {line_at(file, encoding, offset)}", max_cell_length)
     if rest:

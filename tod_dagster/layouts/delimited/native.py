@@ -3,6 +3,7 @@
 import struct
 from functools import reduce
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
@@ -76,7 +77,19 @@ def _regular_end(data: bytes, dialect: Dialect, multiline: bool) -> int:
     return 0
 
 
+def _quotes_enclose_cells(data: bytes, end: int, dialect: Dialect) -> bool:
+    """Whether each quote opens a cell, closes one or is doubled. This looks only at the quotes and their neighbours."""
+    text, edge = np.frombuffer(data, np.uint8, end), np.zeros(256, bool)
+    edge[list(f"{dialect.delimiter}{dialect.quote}\r\n".encode())] = True
+    quotes = np.flatnonzero(text == ord(dialect.quote))
+    # A doubled quote closes and opens again. At either end of the text, a quote stands in for its missing neighbour.
+    before, after = text.take(quotes[::2] - 1, mode="clip"), text.take(quotes[1::2] + 1, mode="clip")
+    return len(before) == len(after) and bool(edge[before].all() and edge[after].all())
+
+
 def _is_regular(data: bytes, end: int, dialect: Dialect, multiline: bool) -> bool:
+    if multiline and dialect.quote.isascii() and _quotes_enclose_cells(data, end, dialect):
+        return True
     quote, ends = rf"\x{ord(dialect.quote):02x}", rf"\x{ord(dialect.delimiter):02x}\r\n"
     inside = quote if multiline else rf"{quote}\r\n"
     cell = f"(?:{quote}(?:[^{inside}]|{quote}{quote})*{quote}| *(?:[^ {quote}{ends}][^{ends}]*)?)"
