@@ -129,6 +129,9 @@ class Folder(FileStore):
         self.location(path)
         return Path(self.location(path[:-1]), path[-1])
 
+    def flush(self, draft: Path) -> None:
+        flush_to_disk(draft)
+
     def put(self, draft: Path, path: Names) -> None:
         target = Path(self.location(path))
         if target.exists():

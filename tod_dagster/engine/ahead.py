@@ -1,7 +1,7 @@
 """A stream that is read in a thread of its own, so that reading and writing overlap."""
 
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from typing import TypeVar
@@ -11,6 +11,14 @@ import pyarrow as pa
 from tod_dagster.engine.rows import Rows
 
 T = TypeVar("T")
+
+
+def in_background(work: Callable[..., T], *arguments: object) -> Future[T]:
+    thread = ThreadPoolExecutor(1)
+    try:
+        return thread.submit(work, *arguments)
+    finally:
+        thread.shutdown(wait=False)
 
 
 def prefetched(items: Iterator[T]) -> Generator[T]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from tod_dagster.connections.base import Stage, Write, null_keys, repeated_key
 from tod_dagster.connections.files.fitting import FileFit, old_rows, require_whole
 from tod_dagster.connections.files.store import FileStore
+from tod_dagster.engine.ahead import in_background
 from tod_dagster.engine.casts import exactly
 from tod_dagster.engine.fingerprint import Fingerprint, comparable, tapped
 from tod_dagster.engine.fit import Fit
@@ -37,6 +38,8 @@ class Rewrite(Stage):
                 old, new = self.merged(old, new, stack.enter_context(self.bench.folder()))
             every = rows_of(whole.schema, chain(tapped(old, whole, self.kept).data, new.data))
             self.fit.layout.write(every.map(whole.schema, self.counting), self.draft, self.fit.previous)
+        # The disk works while the draft is read back.
+        self.flushed = in_background(self.store.flush, self.draft)
 
     def counting(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         self.total += batch.num_rows
@@ -108,6 +111,7 @@ class Rewrite(Stage):
         ):
             raise TodError(f"Something else changed {self.request.address} during the run, so it is kept. Run again.")
         with self.store.reaching():
+            self.flushed.result()
             self.store.put(self.draft, path)
 
 

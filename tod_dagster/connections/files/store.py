@@ -239,6 +239,9 @@ class FileStore(Connection):
         with self.reaching(), self.draft(self.file_path(write.address.path), bench) as draft:
             yield Rewrite(self, write, fit, draft, bench)
 
+    def flush(self, draft: Path) -> None:
+        """Do the part of `put` that leaves the target as it is."""
+
     def drop(self, path: Names) -> None:
         self.require_writable()
         if not self.info(path).is_file:
