@@ -74,17 +74,3 @@ def test_cleaning_steps_accept_a_file_that_came_clean(days):
     assert days.rows() == [(1, 2.5, "1")]
     days.node("prepare", input="full", steps=[{"replace": "Net Sum", "find": ".", "with": ""}])
     assert "not text" in days.fault().message
-
-
-@pytest.mark.parametrize(
-    ("measure", "is_cut"),
-    [
-        ('median("Net Sum")', True),
-        ('percentile_cont(0.3) WITHIN GROUP (ORDER BY "Net Sum")', True),
-        ('median("Net Sum"::DECIMAL(38,6))', False),
-        ("median(qty)", False),
-    ],
-)
-def test_a_median_of_decimals_says_that_it_is_cut(days, measure, is_cut):
-    days.node("aggregate", input="full", measures={"middle": measure})
-    assert ("cuts its result" in days.notices()) == is_cut

@@ -17,6 +17,16 @@ from tod_dagster.engine.tracing.uses import Traced
 from tod_dagster.engine.types import quoted
 from tod_dagster.project.errors import TodError, listed
 
+_OWN_FAULT = "<tod>"
+
+
+def failing(message: str) -> str:
+    """A condition that stops its query with the text of the SQL `message`, which names the node and the remedy.
+
+    error() would count as a side effect, and so bar its expression from being used by alias.
+    """
+    return f"CAST('{_OWN_FAULT}' || {message} || '{_OWN_FAULT}' AS BOOLEAN)"
+
 
 class StepError(TodError):
     """A query failed on its data. It is fused, so any of its nodes may be at fault."""
@@ -138,6 +148,9 @@ class Plan:
 
     def _explained(self, error: Exception) -> TodError:
         nodes = list(dict.fromkeys(step.node for step in self.steps))
+        if len(pieces := str(error).split("\n\nLINE ")[0].split(_OWN_FAULT)) > 2:
+            place, _, cause = pieces[1].partition(": ")
+            return StepError([place], cause)
         if "Out of Memory" in str(error):
             return StepError(nodes, "the query needs more memory, or more disk to spill to. Raise memory in tod.yaml.")
         cause = reason(duckdb.Error(str(error))).split(" Use TRY(")[0].rstrip(".!")

@@ -1,7 +1,8 @@
 """SQL as DuckDB's own parser reads it, so that what is judged is what would run."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from typing import Any
 
 import duckdb
@@ -25,6 +26,39 @@ def parsed(sql: str) -> Tree | None:
         raise TodError(f"the SQL does not parse: {result['error_message'].splitlines()[0].rstrip('.')}.")
     statements = result.get("statements", ())
     return statements[0]["node"] if len(statements) == 1 else None
+
+
+def spelled(tree: Tree) -> str:
+    """The SQL of a SELECT's tree."""
+    statement = {"error": False, "statements": [{"node": tree}]}
+    ((sql,),) = shared().execute("SELECT json_deserialize_sql(?)", [json.dumps(statement)]).fetchall()
+    return str(sql)
+
+
+def spelled_expression(tree: Tree) -> str:
+    select = parsed("SELECT 1") or {}
+    return spelled(select | {"select_list": [tree | {"alias": ""}]}).removeprefix("SELECT ")
+
+
+def filled(expression: str, values: Mapping[str, Tree] = {}) -> Tree:
+    """The tree of an expression, with these trees in place of the columns of their names."""
+    select = parsed(f"SELECT {expression}") or {}
+    for column in list(of_class(select, "COLUMN_REF")):
+        if value := values.get(column["column_names"][0]):
+            alias = column["alias"]
+            column.clear()
+            column.update(value, alias=alias)
+    tree: Tree = select["select_list"][0]
+    return tree
+
+
+def bare(expression: Tree) -> Tree:
+    """A copy that equals any other of the same expression."""
+    found = deepcopy(expression)
+    for part, _ in parts(found):
+        for key in ("alias", "query_location", "query_location_length"):
+            part.pop(key, None)
+    return found
 
 
 def unterminated(sql: str) -> str:

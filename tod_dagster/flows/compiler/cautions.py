@@ -1,15 +1,14 @@
 """Where a user's own SQL changes values without an error."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from tod_dagster.engine.exact import is_number
-from tod_dagster.engine.schema import Column, Schema
-from tod_dagster.engine.syntax import Tree, folded, mentioned, of_class, parts
+from tod_dagster.engine.schema import Column
+from tod_dagster.engine.syntax import Tree, folded, mentioned, parts
 from tod_dagster.engine.types import TEXT
 from tod_dagster.project.errors import listed
 
 _DIGITS = {"DOUBLE": 15, "FLOAT": 6}
-_INTERPOLATING = {"median", "quantile_cont", "percentile_cont", "mad"}
 _EQUALITIES = ("COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_DISTINCT_FROM", "COMPARE_NOT_DISTINCT_FROM")
 
 
@@ -21,25 +20,6 @@ def floats(tree: Tree, kind: str, columns: Iterable[Column]) -> Iterator[str]:
             f"this turns the decimal {listed(decimals)} into a {kind}, a float of about {_DIGITS[kind]} digits. "
             "For a decimal, cast the result, as in (...)::DECIMAL(18,2)."
         )
-
-
-def anywhere(tree: Tree, columns: Schema | Collection[Column]) -> Iterator[str]:
-    """Those that do not depend on the type of the result."""
-    yield from coercions(tree, columns)
-    yield from _cut_medians(tree, columns)
-
-
-def _cut_medians(tree: Tree, columns: Iterable[Column]) -> Iterator[str]:
-    """DuckDB interpolates within the decimal's own scale, and drops the digits beyond it."""
-    decimals = {folded(each.name): each.name for each in columns if each.type.startswith("DECIMAL")}
-    for call in of_class(tree, "FUNCTION", "WINDOW"):
-        if (function := folded(call["function_name"])) in _INTERPOLATING:
-            cast = {name for each in of_class(call, "CAST") for name in mentioned(each)}
-            for name in sorted(decimals.keys() & mentioned(call) - cast):
-                yield (
-                    f"{function} cuts its result to the places of the decimal {decimals[name]}, so that halfway "
-                    f"between 1.5 and 2.0 is 1.7. Give it more, as in {function}({decimals[name]}::DECIMAL(38,6))."
-                )
 
 
 def coercions(tree: Tree, columns: Iterable[Column]) -> Iterator[str]:

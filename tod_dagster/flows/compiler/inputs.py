@@ -13,9 +13,10 @@ from tod_dagster.engine.database import reason
 from tod_dagster.engine.plan import Step
 from tod_dagster.engine.query import carrier
 from tod_dagster.engine.schema import Column, Schema
-from tod_dagster.engine.syntax import folded, of_class, parsed, tables
+from tod_dagster.engine.syntax import Tree, folded, of_class, parsed, spelled_expression, tables
 from tod_dagster.engine.types import TEXT, normal_name, quoted
 from tod_dagster.flows.compiler import cautions
+from tod_dagster.flows.compiler.exactness import exact
 from tod_dagster.flows.compiler.select import Item, Relation, Select, Tally
 from tod_dagster.flows.compiler.values import one_type
 from tod_dagster.flows.faults import Remark, blaming
@@ -145,10 +146,20 @@ class Inputs:
             functions = {folded(each["function_name"]) for each in of_class(tree, "FUNCTION")}
             if functions & _UNNESTING and not any(of_class(tree, "SUBQUERY")):
                 raise TodError("this makes several rows of one. Do that in a sql node.")
-        for message in (*cautions.floats(tree, carrier(kind), rows.schema), *cautions.anywhere(tree, rows.schema)):
+            if rewritten := self.exact(f"SELECT {sql} FROM {rows.sql} {tail}"):
+                sql = f"({spelled_expression(rewritten['select_list'][0])})"
+                (kind,) = self.bind(f"SELECT {sql} FROM {rows.sql} {tail}", rows).types
+        for message in (*cautions.floats(tree, carrier(kind), rows.schema), *cautions.coercions(tree, rows.schema)):
             self.notice(message, setting)
         same = (each for each in rows.schema if [folded(each.name)] == list(map(folded, tree.get("column_names", ()))))
         return Bound(sql, carrier(kind), next(same, None), any(of_class(tree, "WINDOW", "SUBQUERY")))
+
+    def exact(self, sql: str) -> Tree | None:
+        """A user's SELECT that binds, as it must run so that nothing is rounded unasked. None if it can as it is."""
+        found = exact(sql, self._database, f"{self.node}: {self._setting}")
+        for message in found.notices:
+            self.notice(message, self._setting)
+        return found.tree
 
     def condition(self, text: str, rows: Relation, setting: str) -> Bound:
         bound = self.expression(text, rows, setting)

@@ -4,7 +4,6 @@ DuckDB's own tree is rewritten, so the rest of the query means what it did. Subq
 untagged tables.
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from functools import cache
@@ -12,7 +11,7 @@ from itertools import count
 from typing import Any
 
 from tod_dagster.engine.database import shared
-from tod_dagster.engine.syntax import Tree, folded, parsed, parts
+from tod_dagster.engine.syntax import Tree, bare, folded, parsed, spelled
 from tod_dagster.engine.types import quoted
 
 TAGS = "#tags"
@@ -35,9 +34,7 @@ class Tagger:
         self._numbers = count(1)
 
     def sql(self, tree: Tree, twins: Twins) -> str:
-        statement = {"error": False, "statements": [{"node": self._query(deepcopy(tree), twins)}]}
-        ((sql,),) = shared().execute("SELECT json_deserialize_sql(?)", [json.dumps(statement)]).fetchall()
-        return str(sql)
+        return spelled(self._query(deepcopy(tree), twins))
 
     def _query(self, node: Tree, twins: Twins) -> Tree:
         twins = self._with_ctes(node, twins)
@@ -130,18 +127,10 @@ def _order_by_position(node: Tree) -> None:
     """So that the order still binds outside the SELECT."""
     if any(each.get("class") == "STAR" for each in _own(node["select_list"])):
         return
-    items = list(map(_bare, node["select_list"]))
+    items = list(map(bare, node["select_list"]))
     for order in (order for each in node["modifiers"] for order in each.get("orders", ())):
-        if order["expression"]["class"] != "CONSTANT" and (key := _bare(order["expression"])) in items:
+        if order["expression"]["class"] != "CONSTANT" and (key := bare(order["expression"])) in items:
             (order["expression"],) = _tree(f"SELECT {items.index(key) + 1}")["select_list"]
-
-
-def _bare(expression: Tree) -> Tree:
-    found = deepcopy(expression)
-    for part, _ in parts(found):
-        for key in ("alias", "query_location", "query_location_length"):
-            part.pop(key, None)
-    return found
 
 
 def _own(part: Any) -> Iterator[Tree]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from tod_dagster.engine import guard
 from tod_dagster.engine.exact import cast
-from tod_dagster.engine.syntax import folded, parts, unterminated
+from tod_dagster.engine.syntax import folded, parts, spelled, spelled_expression, unterminated
 from tod_dagster.engine.types import TEXT, quoted
 from tod_dagster.flows.compiler import cautions
 from tod_dagster.flows.compiler.parents import READS_OTHERS, Link, Parents, number_of, unnumbered
@@ -33,16 +33,17 @@ class Sql(ManyInputs):
             guard.confined(self.query, self.feeders)
             query = unterminated(self.query)
             tree = guard.confined(query, self.feeders)
-            query = self._fitted(inputs, query)
+            query = _exact(inputs, self._fitted(inputs, query))
             bound = inputs.bind(query)
             items = [Item(name, f'"query".{quoted(name)}') for name in bound.columns]
             is_sorted = any(each["type"] == "ORDER_MODIFIER" for each in tree["modifiers"])
             rows = inputs.step(Select(items, f'FROM (\n{query}\n) AS "query"', ordered=is_sorted))
         columns = [column for link in self.feeders for column in inputs[link].schema]
         types = {folded(column.name): column.type for column in rows.schema}
-        found = list(cautions.anywhere(tree, columns))
+        found = list(cautions.coercions(tree, columns))
         for item in (item for part, _ in parts(tree) for item in part.get("select_list", ())):
-            found += cautions.floats(item, types.get(folded(item["alias"]), ""), columns)
+            name = item["alias"] or item.get("column_names", [""])[-1] or spelled_expression(item)
+            found += cautions.floats(item, types.get(folded(name), ""), columns)
         for message in dict.fromkeys(found):
             inputs.notice(message, "query")
         return {MAIN: rows.select(rows.items())}
@@ -63,6 +64,10 @@ class Sql(ManyInputs):
             return Select([Item(name, f'"query".{quoted(name)}') for name in inputs.bind(rest).columns], rest)
 
         query, tagger = unterminated(self.query), Tagger()
+        # Under the same names and types as in a run, the query is rewritten as it is there.
+        with inputs.about("query"):
+            if rewritten := inputs.exact(f"WITH {', '.join(plain)} FROM (\n{query}\n)"):
+                query = spelled(rewritten["from_table"]["subquery"]["node"])
         untagged = select(query)
         try:
             tagged = select(tagger.sql(guard.confined(query, links), twins))
@@ -87,6 +92,12 @@ class Sql(ManyInputs):
             items = _retyped(rows.items(), needed)
             shadows.append(f"{rows.sql} AS (SELECT * FROM {inputs.step(rows.select(items)).sql})")
         return f'WITH {", ".join(shadows)} SELECT * FROM (\n{query}\n) AS "query"'
+
+
+def _exact(inputs: "Inputs", query: str) -> str:
+    inputs.bind(query)
+    rewritten = inputs.exact(query)
+    return spelled(rewritten) if rewritten else query
 
 
 def _retyped(items: list[Item], needed: dict[str, str]) -> list[Item]:

@@ -4,6 +4,8 @@ from pydantic import Field
 
 from tod_dagster.engine.exact import cannot_lose, exact_cast
 from tod_dagster.engine.query import carrier
+from tod_dagster.engine.syntax import filled
+from tod_dagster.flows.compiler import cautions
 from tod_dagster.flows.compiler.select import Item
 from tod_dagster.flows.compiler.values import constant
 from tod_dagster.flows.nodes.prepare.table import Table
@@ -58,6 +60,9 @@ class IfThen(Part):
             for taken, value, kind in branches
             if not cannot_lose(kind, wanted)
         ]
+        for value in (value for _, value, kind in branches if kind.startswith("DECIMAL")):
+            for message in cautions.floats(filled(value), wanted, table.rows.schema):
+                table.inputs.notice(message, step)
         table.put([Item(self.column, sql)], losses)
 
 

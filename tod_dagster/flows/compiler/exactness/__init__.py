@@ -1,0 +1,71 @@
+"""A user's SQL, rewritten so that DuckDB rounds no value unasked.
+
+Where values of several types meet, as in a CASE or a UNION, DuckDB casts them to one, which need not hold them. Its
+bound plan shows those casts. Each operand at risk gets a guard, and SQL without one runs as it was written.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import duckdb
+
+from tod_dagster.engine.syntax import Tree, parsed, spelled
+from tod_dagster.engine.types import TEXT
+from tod_dagster.flows.compiler.exactness import guards, places, quantiles
+from tod_dagster.flows.compiler.exactness.binding import Binding, Cast, bound
+from tod_dagster.flows.compiler.exactness.places import Place
+from tod_dagster.project.errors import TodError
+
+
+@dataclass(frozen=True)
+class Exact:
+    tree: Tree | None = None
+    """The query to run, if it is not the one given."""
+    notices: Sequence[str] = ()
+
+
+def exact(sql: str, database: duckdb.DuckDBPyConnection, where: str) -> Exact:
+    """For a SELECT that binds in `database`. The error of a guard starts with `where`."""
+    tree = parsed(sql)
+    assert tree
+    plain = bound(sql, database) or Binding()
+    found = places.of(tree)
+    _refuse_rounded_constants(found, plain.casts)
+    risks = [each for each in plain.casts if not each.constant]
+    if not risks and not any(place.quantile for place in found):
+        return Exact()
+    marked = bound(spelled(places.marked(tree)), database)
+    _refuse_unguarded([each for each in marked.casts if each.of_column and not each.mark] if marked else risks)
+    if not marked:
+        return Exact(notices=[quantiles.CUT] if plain.interpolates_decimals else ())
+    places.keep_names(tree, found)
+    is_cut = any(quantiles.stays_cut(place, marked.types.get(place.mark, set())) for place in found)
+    changed = [_mend(place, marked, where) for place in reversed(found)]
+    return Exact(tree if any(changed) else None, [quantiles.CUT] if is_cut else ())
+
+
+def _mend(place: Place, marked: Binding, where: str) -> bool:
+    types = marked.types.get(place.mark, set())
+    if place.quantile:
+        return quantiles.make_exact(place, types)
+    casts = [each for each in marked.casts if each.mark == place.mark]
+    if casts:
+        guards.put(place, casts, where, len(types) > 1)
+    return bool(casts)
+
+
+def _refuse_unguarded(casts: Sequence[Cast]) -> None:
+    """As a join node would. Text passes, since a column without values is text for want of a type."""
+    for cast in casts:
+        if cast.is_unasked and cast.given.id != TEXT:
+            raise TodError(
+                f"a {cast.given.sql} meets a {cast.wanted.sql} here, and no type holds both without changing values. "
+                "Cast one of them first."
+            )
+
+
+def _refuse_rounded_constants(found: Sequence[Place], casts: Sequence[Cast]) -> None:
+    constants = {place.value["query_location"]: place.value for place in found if place.is_constant}
+    for cast in casts:
+        if cast.constant in constants:
+            guards.check_constant(constants[cast.constant]["literal"]["text"], cast)

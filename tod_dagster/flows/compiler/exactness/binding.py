@@ -1,0 +1,113 @@
+"""What DuckDB's binder makes of a query: the casts that can round, and the types of marked operands."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import duckdb
+
+from tod_dagster.engine.syntax import Tree, of_class, parsed
+from tod_dagster.flows.compiler.exactness.places import EQUALITIES, INTERPOLATING, MARK, unifies
+from tod_dagster.flows.compiler.exactness.types import Type
+
+_STACKING = {f"LOGICAL_{each}" for each in ("UNION", "EXCEPT", "INTERSECT", "RECURSIVE_CTE", "EXPRESSION_GET")}
+_CHOOSING = {"CASE_EXPR", "OPERATOR_COALESCE", *EQUALITIES}
+
+
+@dataclass(frozen=True)
+class Cast:
+    given: Type
+    wanted: Type
+    mark: str | None
+    """That of the operand."""
+    column: str
+    """The name of the operand, if it is a query's column."""
+    of_column: bool
+    constant: int | None
+    """Where the operand stands in the SQL, if it is a constant."""
+    is_unasked: bool
+    """Whether it is there to give values one type, and not written out or for a computation in floats."""
+
+
+@dataclass
+class Binding:
+    casts: list[Cast] = field(default_factory=list)
+    types: dict[str, set[Type]] = field(default_factory=dict)
+    """By mark. COLUMNS() can give one several."""
+    interpolates_decimals: bool = False
+
+
+def bound(sql: str, database: duckdb.DuckDBPyConnection) -> Binding | None:
+    """None for a query that does not bind."""
+    ((text,),) = database.execute("SELECT json_serialize_plan(?, optimize := false)", [sql]).fetchall()
+    result = json.loads(text)
+    if result["error"]:
+        return None
+    written = {each["query_location"] for each in of_class(parsed(sql) or {}, "CAST")}
+    binding = Binding()
+    for part, meets, rows in _expressions(result["plans"]):
+        if mark := _mark(part):
+            binding.types.setdefault(mark, set()).add(_type(part))
+        if _function(part) in INTERPOLATING and _type(part["children"][0]).id == "DECIMAL":
+            binding.interpolates_decimals = True
+        if part["type"] != "OPERATOR_CAST":
+            continue
+        operand = part["children"][0]
+        given, wanted, origin = _type(operand), _type(part), _origin(operand, rows)
+        constant = operand["query_location"] if operand["type"] == "VALUE_CONSTANT" else None
+        if given.may_round_in(wanted):
+            is_written = part["query_location"] in written and operand["query_location"] != part["query_location"]
+            of_column = operand["type"] == "BOUND_REF"
+            name = origin.get("alias", "")
+            binding.casts.append(
+                Cast(given, wanted, _mark(origin), name, of_column, constant, meets and not is_written)
+            )
+    return binding
+
+
+def _expressions(plans: list[Tree]) -> Iterator[tuple[Tree, bool, Tree | None]]:
+    """Each with whether it meets others under one type, and the operator whose rows it reads."""
+    waiting: list[tuple[Any, bool, Sequence[Tree]]] = [(plans, False, ())]
+    while waiting:
+        part, meets, inputs = waiting.pop()
+        if isinstance(part, list):
+            waiting += [(each, meets, inputs) for each in part]
+        elif isinstance(part, dict):
+            kind = str(part.get("type"))
+            if "expression_class" in part:
+                yield part, meets, inputs[0] if inputs else None
+                meets = kind in _CHOOSING or unifies(_function(part))
+            elif kind.startswith("LOGICAL_"):
+                inputs = part.get("children", [])
+                waiting.append((inputs, kind in _STACKING, ()))
+                meets = kind in _STACKING or (meets and kind == "LOGICAL_PROJECTION")
+                part = part | {"children": None}
+            elif "comparison" in part:
+                meets = part["comparison"] in EQUALITIES
+                waiting.append((part.get("right"), meets, inputs[1:]))
+                part = part | {"right": None}
+            waiting += [(each, meets, inputs) for each in part.values()]
+
+
+def _origin(operand: Tree, rows: Tree | None) -> Tree:
+    """The expression that a column stands for. A branch of a set operation can be cast one step above its mark."""
+    if operand["type"] == "BOUND_REF" and rows and rows["type"] == "LOGICAL_PROJECTION":
+        found: Tree = rows["expressions"][operand["index"]]
+        return found
+    return operand
+
+
+def _mark(expression: Tree) -> str | None:
+    if _function(expression) != "struct_extract":
+        return None
+    name = expression["children"][1].get("value", {}).get("value")
+    return name if isinstance(name, str) and name.startswith(MARK) else None
+
+
+def _function(expression: Tree) -> str:
+    return str(expression["qname"]["path"][-1]) if "qname" in expression else ""
+
+
+def _type(expression: Tree) -> Type:
+    return Type.of(expression.get("return_type") or expression["value"]["type"])

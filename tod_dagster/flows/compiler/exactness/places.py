@@ -1,0 +1,126 @@
+"""The places in a query where a value meets others, and marks that show each of them in its plan."""
+
+import json
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from tod_dagster.engine.syntax import Tree, bare, filled, folded, of_class, parts, spelled_expression
+from tod_dagster.engine.types import literal, quoted
+
+MARK = "#mark"
+EQUALITIES = {f"COMPARE_{each}" for each in ("EQUAL", "NOTEQUAL", "DISTINCT_FROM", "NOT_DISTINCT_FROM", "IN", "NOT_IN")}
+INTERPOLATING = {"median", "quantile_cont", "mad"}
+_UNIFYING = {"if", "nullif", "greatest", "least", "lag", "lead", "contains", "concat", "||", "unpivot_list"}
+
+Slot = tuple[Any, str | int]
+
+
+@dataclass(frozen=True)
+class Place:
+    """An operand, or a whole query whose columns are operands."""
+
+    holder: Any
+    key: str | int
+    mark: str
+    """The same for equal expressions of one SELECT, which must stay equal for its GROUP BY."""
+    quantile: Tree | None = None
+    """The call, if it is the input of one that interpolates."""
+
+    @property
+    def value(self) -> Tree:
+        found: Tree = self.holder[self.key]
+        return found
+
+    @property
+    def is_query(self) -> bool:
+        return "class" not in self.value
+
+    @property
+    def is_constant(self) -> bool:
+        return self.value.get("class") == "CONSTANT"
+
+    def put(self, template: str) -> None:
+        """Replace it with an expression over `"#"`, or if it is a query with a list of columns over its own."""
+        if self.is_query:
+            wrapper = filled(f"(SELECT {template} FROM (SELECT 1))")["subquery"]["node"]
+            wrapper["from_table"]["subquery"]["node"] = self.value
+        else:
+            wrapper = filled(template, {"#": self.value})
+        self.holder[self.key] = wrapper
+
+
+def unifies(function: str) -> bool:
+    """Whether a function gives its arguments one type, to pass them on or to match them."""
+    return function in _UNIFYING or function.startswith(("list_", "array_", "map_"))
+
+
+def of(tree: Tree) -> list[Place]:
+    """Outer ones first."""
+    marks: dict[tuple[int, str, int], str] = {}
+    selects = {id(part): at for at, select in enumerate(_selects(tree)) for part, _ in parts(select)}
+    found = []
+    for part, _ in parts(tree):
+        slots = list(_slots(part))
+        form = json.dumps(_unqualified(part)) if slots and "class" in part else str(id(part))
+        is_quantile = folded(part.get("function_name", "")) in INTERPOLATING
+        for at, (holder, key) in enumerate(slots):
+            if holder[key].get("class") != "LAMBDA" and holder[key]["type"] != "OPERATOR_UNPACK":
+                mark = marks.setdefault((selects.get(id(part), -1), form, at), f"{MARK}{len(marks)}")
+                found.append(Place(holder, key, mark, part if is_quantile else None))
+    return found
+
+
+def marked(tree: Tree) -> Tree:
+    """A copy that only needs to bind. Constants stay bare, since DuckDB fits their types to their neighbours'."""
+    tree = deepcopy(tree)
+    found = of(tree)
+    keep_names(tree, found)
+    for place in reversed(found):
+        if place.quantile or not place.is_constant:
+            operand = "COLUMNS(*)" if place.is_query else '"#"'
+            place.put(f"struct_extract(struct_pack({quoted(place.mark)} := {operand}), {literal(place.mark)})")
+    return tree
+
+
+def keep_names(tree: Tree, found: Sequence[Place]) -> None:
+    """A column without an alias is named after its SQL, which is about to change."""
+    operands = {id(place.value) for place in found}
+    for item in [item for select in _selects(tree) for item in select["select_list"] if not item["alias"]]:
+        is_many = item["class"] == "STAR" or any(star["columns"] for star in of_class(item, "STAR"))
+        if not is_many and any(id(part) in operands for part, _ in parts(item)):
+            item["alias"] = spelled_expression(item)
+
+
+def _selects(tree: Tree) -> list[Tree]:
+    return [part for part, _ in parts(tree) if part.get("type") == "SELECT_NODE"]
+
+
+def _slots(part: Tree) -> Iterator[Slot]:
+    kind, function = part.get("type"), folded(part.get("function_name", ""))
+    if kind == "CASE_EXPR":
+        yield from ((check, "then_expr") for check in part["case_checks"])
+        yield part, "else_expr"
+    elif kind in ("OPERATOR_COALESCE", "COMPARE_IN", "COMPARE_NOT_IN", "SET_OPERATION_NODE"):
+        yield from ((part["children"], at) for at in range(len(part["children"])))
+    elif kind in EQUALITIES:
+        yield from ((part, "left"), (part, "right"))
+    elif kind == "RECURSIVE_CTE_NODE":
+        yield part, "right"
+    elif kind == "EXPRESSION_LIST":
+        yield from ((row, at) for row in part["values"] for at in range(len(row)))
+    elif part.get("subquery_type") == "ANY" and part["comparison_type"] in EQUALITIES:
+        yield from ((part, "child"), (part["subquery"], "node"))
+    elif unifies(function):
+        yield from ((argument, "expression") for argument in part["arguments"])
+    elif function in INTERPOLATING:
+        is_ordered_set = function == "quantile_cont" and len(part["arguments"]) == 1 and "order_bys" in part
+        yield (part["order_bys"]["orders"] if is_ordered_set else part["arguments"])[0], "expression"
+
+
+def _unqualified(expression: Tree) -> Tree:
+    found = bare(expression)
+    for column in of_class(found, "COLUMN_REF"):
+        column["column_names"] = folded(column["column_names"][-1])
+    return found
