@@ -73,7 +73,7 @@ def _fixed(array: pa.Array, name: str) -> np.ndarray:
         far = np.flatnonzero((values < _FIRST_DAY * ticks) | (values >= (_LAST_DAY + 1) * ticks))
         if len(far) and (misfits := array.take(far.tolist()).drop_null()):
             raise Misfit(text_of(misfits)[0].as_py(), name)
-        return np.subtract(values, _EPOCH * ticks)
+        return np.asarray(values - _EPOCH * ticks)
     return _numbers(array)
 
 

@@ -83,6 +83,7 @@ def _parsed(chunk: bytearray, names: list[str], schema: Schema) -> pa.RecordBatc
             null_values=[""],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,
+            check_utf8=not chunk.isascii(),
         ),
     )
     pairs = zip(table.columns, schema, strict=True)
