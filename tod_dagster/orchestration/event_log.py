@@ -1,29 +1,38 @@
 """The event log of the instance that tod makes. Its dagster.yaml names this class."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
+from typing import Any
 
 import sqlalchemy
 from dagster import AssetKey, AssetRecordsFilter, EventLogEntry, EventRecordsResult
 
+from tod_dagster.orchestration.databases import engine_of, ready
 from tod_dagster.orchestration.naming import PLANS
 from tod_dagster.orchestration.private import (
     INDEXED_EVENTS,
     AssetRecord,
     ConsolidatedSqliteEventLogStorage,
     EventLogCursor,
+    SqlEventLogStorageMetadata,
     SqlPollingEventWatcher,
 )
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
-    """One SQLite file behind one engine. Dagster builds an engine for each event, which doubles a run's cost."""
+    """One SQLite file for all runs."""
+
+    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
+        _, is_new = ready(base_dir, "event_log", SqlEventLogStorageMetadata)
+        super().__init__(base_dir, inst_data)
+        if is_new:
+            self.reindex_events()
+            self.reindex_assets()
 
     @contextmanager
     def _connect(self) -> Iterator[sqlalchemy.Connection]:
-        with _engine(self._conn_string, os.getpid()).begin() as connection:
+        with engine_of(self._conn_string).begin() as connection:
             yield connection
 
     def store_event(self, event: EventLogEntry) -> None:
@@ -58,7 +67,7 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         return bool(self._execute("SELECT 1 FROM asset_keys WHERE asset_key = ?", key.to_string()))
 
     def _execute(self, sql: str, *values: object) -> Sequence[object]:
-        with closing(_engine(self._conn_string, os.getpid()).raw_connection()) as connection:
+        with closing(engine_of(self._conn_string).raw_connection()) as connection:
             cursor = connection.cursor()
             cursor.execute(sql, values)
             rows = cursor.fetchall()
@@ -103,10 +112,3 @@ def _is_about_a_plan(event: EventLogEntry) -> bool:
     """That an op saved or loaded a plan says nothing beyond the events of its inputs and outputs."""
     data = event.dagster_event.event_specific_data if event.dagster_event else None
     return getattr(data, "manager_key", None) == PLANS
-
-
-@cache
-def _engine(url: str, _process: int) -> sqlalchemy.Engine:
-    engine = sqlalchemy.create_engine(url, connect_args={"timeout": 60}, max_overflow=-1)
-    sqlalchemy.event.listen(engine, "connect", lambda driver, _: driver.execute("PRAGMA synchronous = NORMAL"))
-    return engine

@@ -2,11 +2,14 @@
 
 import multiprocessing
 from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from importlib import import_module
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from dagster import AssetKey, DagsterEvent, DagsterInstance, Executor, JobDefinition, OpExecutionContext
 from dagster._core.code_pointer import CustomPointer, ModuleCodePointer
+from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
 from dagster._core.definitions.job_base import InMemoryJob
 from dagster._core.definitions.reconstruct import ReconstructableJob, ReconstructableRepository
 from dagster._core.definitions.utils import is_valid_name
@@ -28,9 +31,6 @@ from dagster._core.scheduler.instigation import (
     InstigatorType,
     ScheduleInstigatorData,
 )
-from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage
-from dagster._core.storage.event_log.base import AssetRecord
-from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 from dagster._core.storage.tags import GRPC_INFO_TAG, REPOSITORY_LABEL_TAG, SCHEDULE_NAME_TAG
 from dagster._core.workspace.context import WorkspaceProcessContext, WorkspaceRequestContext
 from dagster._core.workspace.load_target import WorkspaceFileTarget
@@ -39,13 +39,22 @@ from dagster._utils.error import SerializableErrorInfo  # type: ignore[attr-defi
 from dagster._utils.schedules import is_valid_cron_string, schedule_execution_time_iterator
 
 if TYPE_CHECKING:
+    from alembic.script import ScriptDirectory
+    from dagster._core.storage.event_log import ConsolidatedSqliteEventLogStorage, SqlEventLogStorageMetadata
+    from dagster._core.storage.event_log.base import AssetRecord
+    from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
+    from dagster._core.storage.runs import SqliteRunStorage
+    from dagster._core.storage.runs.schema import RunStorageSqlMetadata
+    from dagster._core.storage.schedules import ScheduleStorageSqlMetadata, SqliteScheduleStorage
     from graphql import GraphQLSchema
+    from sqlalchemy import Connection
     from starlette.types import ASGIApp
 
 __all__ = [
     "GRPC_INFO_TAG",
     "REPOSITORY_LABEL_TAG",
     "SCHEDULE_NAME_TAG",
+    "AssetGraph",
     "AssetRecord",
     "ConsolidatedSqliteEventLogStorage",
     "EventLogCursor",
@@ -59,8 +68,13 @@ __all__ = [
     "MultiprocessExecutor",
     "PlanOrchestrationContext",
     "RetryMode",
+    "RunStorageSqlMetadata",
     "ScheduleInstigatorData",
+    "ScheduleStorageSqlMetadata",
+    "SqlEventLogStorageMetadata",
     "SqlPollingEventWatcher",
+    "SqliteRunStorage",
+    "SqliteScheduleStorage",
     "WorkspaceFileTarget",
     "WorkspaceProcessContext",
     "WorkspaceRequestContext",
@@ -74,6 +88,39 @@ __all__ = [
 CELERY_STEP_TASK = "execute_plan"
 INDEXED_EVENTS = ASSET_EVENTS | ASSET_CHECK_EVENTS
 """Those that the event log also enters in other tables."""
+_IN_STORAGE = {
+    "AssetRecord": "event_log.base",
+    "ConsolidatedSqliteEventLogStorage": "event_log",
+    "RunStorageSqlMetadata": "runs.schema",
+    "ScheduleStorageSqlMetadata": "schedules",
+    "SqlEventLogStorageMetadata": "event_log",
+    "SqlPollingEventWatcher": "event_log.polling_event_watcher",
+    "SqliteRunStorage": "runs",
+    "SqliteScheduleStorage": "schedules",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Storage imports SQLAlchemy and Alembic, which definitions do without."""
+        if name not in _IN_STORAGE:
+            raise AttributeError(name)
+        return getattr(import_module(f"dagster._core.storage.{_IN_STORAGE[name]}"), name)
+
+
+def stamp_as_migrated(connection: "Connection") -> None:
+    """Tell `dagster instance migrate` that a database has the tables of this version."""
+    from alembic.runtime.migration import MigrationContext
+
+    MigrationContext.configure(connection).stamp(_migrations(), "head")
+
+
+@cache
+def _migrations() -> "ScriptDirectory":
+    from alembic.script import ScriptDirectory
+    from dagster._core.storage import alembic
+
+    return ScriptDirectory(alembic.__path__[0])
 
 
 def webserver(workspace: WorkspaceProcessContext, prefix: str) -> "tuple[ASGIApp, GraphQLSchema]":

@@ -32,6 +32,16 @@ event_log_storage:
   class: EventLog
   config:
     base_dir: {path}
+run_storage:
+  module: tod_dagster.orchestration.storage
+  class: Runs
+  config:
+    base_dir: {path}
+schedule_storage:
+  module: tod_dagster.orchestration.storage
+  class: Schedules
+  config:
+    base_dir: {path}
 """
 _SHARED_STORAGE = """\
 storage:
