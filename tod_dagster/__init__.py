@@ -9,7 +9,10 @@ if TYPE_CHECKING:
 
 def build_definitions(path: str | os.PathLike[str]) -> "Definitions":
     """The project in a folder as Dagster's `Definitions`, to merge with your own."""
-    from tod_dagster.orchestration.build import definitions_of
-    from tod_dagster.project.folder import Project
+    from tod_dagster.project.collecting import not_collecting
 
-    return definitions_of(Project.at(path))
+    with not_collecting():
+        from tod_dagster.orchestration.build import definitions_of
+        from tod_dagster.project.folder import Project
+
+        return definitions_of(Project.at(path))

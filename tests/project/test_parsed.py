@@ -25,3 +25,10 @@ def test_a_damaged_cache_is_only_slower(tod, many, damage):
     (cache,) = tod.root.glob(".tod/parsed/*")
     cache.write_text(damage)
     assert tod.only("run", "copy_2")["status"] == "ok"
+
+
+def test_an_edit_of_a_long_sequence_takes_effect(tod, many):
+    for last in ("copy_2", "copy_3"):
+        tod.sequence("long", last, description="Long. " * 500)
+        assert tod.only("run", "long")["flow"] == last
+    assert list(tod.root.glob(".tod/parsed/sequence-*"))

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from tod_dagster.catalog.feeds import Feed, as_plain, from_plain
@@ -35,7 +36,7 @@ class Memory:
     project: Project
 
     def folder(self, connection: str) -> Path:
-        return self.project.private / "cache" / "datasets" / connection
+        return _folder(self.project.private, connection)
 
     def path(self, address: Address) -> Path:
         return self.folder(address.connection) / f"{digest(address)}.json"
@@ -48,9 +49,9 @@ class Memory:
         return sorted(filter(None, found), key=lambda dataset: dataset.address)
 
     def remember(self, dataset: Remembered) -> None:
-        fields = {**asdict(dataset), "address": str(dataset.address), "parents": list(map(str, dataset.parents))}
+        fields = {**vars(dataset), "address": str(dataset.address), "parents": list(map(str, dataset.parents))}
         fields["feeds"] = as_plain(dataset.feeds)
-        save_text(self.path(dataset.address), json.dumps(fields))
+        save_text(self.path(dataset.address), json.dumps(fields, default=_plain))
 
     def forget(self, address: Address) -> None:
         """A dataset, or all that are in a container."""
@@ -72,6 +73,16 @@ class Memory:
             return dict(json.loads((self.folder(connection) / "routines").read_bytes()))
         except (OSError, ValueError, TypeError):
             return {}
+
+
+def _plain(value: Schema | Column | Native) -> dict[str, object]:
+    """`asdict` would copy each value first."""
+    return {name: getattr(value, name) for name in value.__dataclass_fields__}
+
+
+@lru_cache
+def _folder(private: Path, connection: str) -> Path:
+    return private / "cache" / "datasets" / connection
 
 
 def _loaded(path: Path) -> Remembered | None:

@@ -7,7 +7,7 @@ from typing import Self
 
 from tod_dagster.flows.flow import Flow, draft_from
 from tod_dagster.flows.repository import Repository, load_repository
-from tod_dagster.flows.sequence import Sequence, load_sequence
+from tod_dagster.flows.sequence import Sequence, sequence_from
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
@@ -41,11 +41,12 @@ class Library:
                     del library.drafts[name]
                 except TodError as error:
                     library.broken_flows[name] = str(error)
-        for name in project.names("sequence"):
-            try:
-                library.sequences[name] = load_sequence(project, name)
-            except TodError as error:
-                library.broken_sequences[name] = str(error)
+        with reading_all(project, "sequence") as read:
+            for name in project.names("sequence"):
+                try:
+                    library.sequences[name] = sequence_from(project, name, read(name))
+                except TodError as error:
+                    library.broken_sequences[name] = str(error)
         for name in project.names("repository"):
             try:
                 library.repositories[name] = load_repository(project, name)

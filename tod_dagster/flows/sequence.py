@@ -1,6 +1,6 @@
 """A sequence: flows and other sequences that run together, maybe on a schedule."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -104,8 +104,12 @@ def _targets(project: Project, flow: str) -> list[Address]:
 
 
 def load_sequence(project: Project, name: str) -> Sequence:
+    return sequence_from(project, name, project.read("sequence", name))
+
+
+def sequence_from(project: Project, name: str, values: Mapping[str, object]) -> Sequence:
     where = project.where("sequence", name)
-    sequence = validated(Sequence, project.read("sequence", name), where)
+    sequence = validated(Sequence, values, where)
     if project.has("flow", checked_name(name, "sequence")):
         raise TodError(f"{where}: a flow is also named {name}. Rename one of them.")
     return sequence

@@ -13,7 +13,7 @@ from tod_dagster.orchestration.assets import broken_asset, flow_asset
 from tod_dagster.orchestration.engine import Engine
 from tod_dagster.orchestration.executor import executor_of
 from tod_dagster.orchestration.placement import Part, parts_of
-from tod_dagster.orchestration.private import is_valid_name
+from tod_dagster.orchestration.private import AssetGraph, is_valid_name
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
 
@@ -46,39 +46,50 @@ def job_of(
     check_job_name(name)
     description = library.sequences[name].description if name in library.sequences else library.flows[name].description
     parts = parts_of(library, name, steps)
-    definitions = _with_job(catalog, name, parts, shared, description)
+    assets = _assets(catalog, parts)
     if built is not None:
-        copies = (each for each in definitions.assets or () if isinstance(each, AssetsDefinition))
-        built.update(zip((step.flow for step in steps), copies, strict=True))
-    return definitions.resolve_job_def(name)
+        built.update(zip((step.flow for step in steps), assets, strict=True))
+    return _job(catalog, name, parts, assets, shared, description)
 
 
 def job_of_part(catalog: Catalog, part: Part, shared: dict[str, Any]) -> JobDefinition:
-    return _with_job(catalog, part.place.job, [part], shared, None).resolve_job_def(part.place.job)
-
-
-def _with_job(
-    catalog: Catalog, name: str, parts: Sequence[Part], shared: dict[str, Any], description: str | None
-) -> Definitions:
-    job = define_asset_job(name, description=description, executor_def=executor_of(catalog.project, parts))
-    return _alone(catalog, parts, shared, [job])
+    return _job(catalog, part.place.job, [part], _assets(catalog, [part]), shared, None)
 
 
 def ad_hoc_job(catalog: Catalog, library: Library, flow: str) -> JobDefinition:
     """The job that Dagster's UI uses for a selection of assets."""
-    definitions = _alone(catalog, parts_of(library, "", [Step(flow)]), resources(catalog.project), [])
+    parts = parts_of(library, "", [Step(flow)])
+    assets = [*_assets(catalog, parts), *_sources(parts)]
+    definitions = Definitions(assets=assets, resources=resources(catalog.project), executor=in_process_executor)
     return definitions.resolve_implicit_global_asset_job_def()
 
 
-def _alone(catalog: Catalog, parts: Sequence[Part], shared: dict[str, Any], jobs: list[Any]) -> Definitions:
-    assets = [
+def _job(
+    catalog: Catalog,
+    name: str,
+    parts: Sequence[Part],
+    assets: Sequence[AssetsDefinition],
+    shared: dict[str, Any],
+    description: str | None,
+) -> JobDefinition:
+    """Not through `Definitions`, which would copy each asset to give it the resources that the job has anyway."""
+    job = define_asset_job(name, description=description, executor_def=executor_of(catalog.project, parts))
+    return job.resolve(AssetGraph.from_assets([*assets, *_sources(parts)]), resource_defs=shared)
+
+
+def _assets(catalog: Catalog, parts: Sequence[Part]) -> list[AssetsDefinition]:
+    return [
         broken_asset("flow", part.place.step.flow, part.flow, part.place)
         if isinstance(part.flow, str)
         else flow_asset(catalog, part.flow, part.place)
         for part in parts
     ]
+
+
+def _sources(parts: Sequence[Part]) -> list[AssetsDefinition]:
+    """What the flows read and do not write."""
     flows = [part.flow for part in parts if not isinstance(part.flow, str)]
     read = {dataset for flow in flows for dataset in flow.datasets}
     read -= {target for flow in flows for target in flow.targets}
     specs = [AssetSpec(naming.key_of(address)).with_io_manager_key(naming.DATASETS) for address in sorted(read)]
-    return Definitions(assets=[*assets, *specs], jobs=jobs, resources=shared, executor=in_process_executor)
+    return [AssetsDefinition(specs=specs)] if specs else []

@@ -1,6 +1,6 @@
 """One op for each node of a flow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dagster import (
@@ -15,7 +15,6 @@ from dagster import (
     OpExecutionContext,
     Out,
     Output,
-    op,
 )
 
 from tod_dagster.engine.plan import Plan
@@ -29,7 +28,7 @@ from tod_dagster.flows.writing.verification import Unverified
 from tod_dagster.orchestration import naming, recording
 from tod_dagster.orchestration.engine import Engine
 from tod_dagster.orchestration.failures import as_failure
-from tod_dagster.orchestration.openlineage.reporting import reported
+from tod_dagster.orchestration.openlineage.reporting import Body, reported
 from tod_dagster.orchestration.placement import Placement
 from tod_dagster.orchestration.private import describe_materialization
 from tod_dagster.orchestration.specs import dataset_metadata
@@ -37,6 +36,12 @@ from tod_dagster.orchestration.writes import PROVENANCE
 from tod_dagster.project.errors import TodError
 
 RESULT = "result"
+
+# Shared by all ops, as Dagster is slow to resolve a type.
+_SCAN_IN, _PLAN_IN = In(Scan), In(Any)
+_PLAN_OUT = Out(Any, io_manager_key=naming.PLANS, is_required=False)
+_STAGE_OUT = Out(Any, io_manager_key=naming.DATASETS, is_required=False)
+_CHECK_OUT = Out(Nothing, is_required=False)
 
 
 def node_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
@@ -55,22 +60,35 @@ def rules_of(flow: Flow, sink: str) -> dict[str, str]:
     return {naming.rule_name(name, rule): about for name, rules in above for rule, about in rules.items()}
 
 
-def _source_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
-    node = flow.sources[name]
-
-    @op(
-        name=naming.op_name(place.job, flow.name, name),
-        description=node.description or f"Reads {node.dataset}.",
-        ins={"dataset": In(Scan)},
-        out={RESULT: Out(io_manager_key=naming.PLANS, is_required=False)},
+def _op(
+    flow: Flow,
+    name: str,
+    place: Placement,
+    body: Body,
+    *,
+    description: str | None,
+    ins: dict[str, In],
+    outs: dict[str, Out],
+) -> OpDefinition:
+    """Not `@op`, which spends a millisecond on reading the signature of each."""
+    return OpDefinition(
+        reported(flow, name, body),
+        naming.op_name(place.job, flow.name, name),
+        ins,
+        outs,
+        description,
         required_resource_keys={naming.ENGINE},
         tags=place.tags,
     )
-    @reported(flow, name)
-    def source(context: OpExecutionContext, dataset: Scan) -> Iterator[Output[Any]]:
+
+
+def _source_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
+    node = flow.sources[name]
+
+    def source(context: OpExecutionContext, inputs: Mapping[str, Scan]) -> Iterator[Output[Any]]:
         if _is_halted(context, place):
             return
-        scan, scratch = node.narrow(dataset), _engine(context).scratch
+        scan, scratch = node.narrow(inputs["dataset"]), _engine(context).scratch
         with as_failure():
             pinned = pin_source(_run(context), flow, name, scan, scratch, context.op_def.name)
             if isinstance(pinned, Scan):
@@ -81,7 +99,15 @@ def _source_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
         facts: dict[str, Any] = {"dataset": str(node.dataset), "rows_read": pinned.rows}
         yield Output(plan, metadata=facts | recording.source_record(flow, name, plan))
 
-    return source
+    return _op(
+        flow,
+        name,
+        place,
+        source,
+        description=node.description or f"Reads {node.dataset}.",
+        ins={"dataset": _SCAN_IN},
+        outs={RESULT: _PLAN_OUT},
+    )
 
 
 def _transform_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
@@ -89,16 +115,7 @@ def _transform_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
     readers = flow.readers(flow.used)
     outputs = {each.part or RESULT: link for link, each in flow.outputs.items() if each.node == name and readers[link]}
 
-    @op(
-        name=naming.op_name(place.job, flow.name, name),
-        description=node.description or type(node).__doc__,
-        ins={port: In() for port in ports},
-        out={port: Out(io_manager_key=naming.PLANS, is_required=False) for port in outputs},
-        required_resource_keys={naming.ENGINE},
-        tags=place.tags,
-    )
-    @reported(flow, name)
-    def transform(context: OpExecutionContext, **plans: Any) -> Iterator[Output[Any]]:
+    def transform(context: OpExecutionContext, plans: Mapping[str, Any]) -> Iterator[Output[Any]]:
         engine, given = _engine(context), {link: plans[port] for port, link in ports.items()}
         with as_failure():
             folder = engine.scratch / context.op_def.name
@@ -111,7 +128,15 @@ def _transform_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
             if port in context.selected_output_names:
                 yield Output(traced[link], port, metadata=metadata | recording.transform_record(flow, name))
 
-    return transform
+    return _op(
+        flow,
+        name,
+        place,
+        transform,
+        description=node.description or type(node).__doc__,
+        ins=dict.fromkeys(ports, _PLAN_IN),
+        outs=dict.fromkeys(outputs, _PLAN_OUT),
+    )
 
 
 def _sink_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
@@ -119,19 +144,7 @@ def _sink_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
     key, rules = naming.key_of(node.dataset), rules_of(flow, name)
     migrations = place.migrations if name == next(iter(flow.sinks)) else ()
 
-    @op(
-        name=naming.op_name(place.job, flow.name, name),
-        description=node.description or f"Stages, verifies and publishes {node.dataset}.",
-        ins={port: In() for port in ports_of(flow, name)},
-        out={
-            RESULT: Out(io_manager_key=naming.DATASETS, is_required=False),
-            **{check: Out(Nothing, is_required=False) for check in (naming.VERIFIED, naming.NOTICES, *rules)},
-        },
-        required_resource_keys={naming.ENGINE},
-        tags=place.tags,
-    )
-    @reported(flow, name)
-    def sink(context: OpExecutionContext, **plans: Any) -> Iterator[AssetCheckResult | Output[Any]]:
+    def sink(context: OpExecutionContext, plans: Mapping[str, Any]) -> Iterator[AssetCheckResult | Output[Any]]:
         run, scratch, (plan,) = _run(context), _engine(context).scratch, plans.values()
         if _is_halted(context, place):
             return
@@ -171,7 +184,15 @@ def _sink_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
         except OSError as error:
             context.log.warning(f"The write stands, but its inputs could not be kept: {error}")
 
-    return sink
+    return _op(
+        flow,
+        name,
+        place,
+        sink,
+        description=node.description or f"Stages, verifies and publishes {node.dataset}.",
+        ins=dict.fromkeys(ports_of(flow, name), _PLAN_IN),
+        outs={RESULT: _STAGE_OUT} | dict.fromkeys((naming.VERIFIED, naming.NOTICES, *rules), _CHECK_OUT),
+    )
 
 
 def _verdicts(key: AssetKey, plan: Plan) -> Iterator[AssetCheckResult]:

@@ -60,7 +60,7 @@ class Project:
     def settings(self) -> Settings:
         return validated(Settings, read_document(self.root / SETTINGS_FILE, SETTINGS_FILE), SETTINGS_FILE)
 
-    @property
+    @cached_property
     def private(self) -> Path:
         """`.tod/`: what tod keeps for itself, out of git."""
         return self.root / ".tod"

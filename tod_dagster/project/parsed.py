@@ -11,7 +11,8 @@ from tod_dagster.project.saving import save_text
 
 _VERSION = 1
 """Raise it when the same bytes come to be parsed differently."""
-_WORTH_KEEPING = 20
+_WORTH_KEEPING = 2000
+"""In characters."""
 
 
 @contextmanager
@@ -43,6 +44,6 @@ def reading_all(project: Project, kind: Kind) -> Iterator[Callable[[str], dict[s
         return document
 
     yield read
-    if len(after) >= _WORTH_KEEPING and after != before:
+    if sum(map(len, after.values())) >= _WORTH_KEEPING and after != before:
         with suppress(OSError):
             save_text(path, json.dumps(after))

@@ -1,8 +1,7 @@
 """When a flow starts and ends. Its ops may run in several processes, so they keep count in the run's folder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,39 +16,35 @@ from tod_dagster.project.saving import digest, save_text
 if TYPE_CHECKING:
     from tod_dagster.orchestration.openlineage.events import Events
 
-Body = Callable[..., Iterator[Any]]
+Body = Callable[[OpExecutionContext, Mapping[str, Any]], Iterator[Any]]
 
 
-def reported(flow: Flow, node: str) -> Callable[[Body], Body]:
-    """For the body of a node's op."""
+def reported(flow: Flow, node: str, body: Body) -> Body:
+    """The body of a node's op, with the flow's events around it."""
 
-    def decorate(body: Body) -> Body:
-        @wraps(body)
-        def op(context: OpExecutionContext, **inputs: Any) -> Iterator[Any]:
-            engine: Engine = getattr(context.resources, naming.ENGINE)
-            if not engine.openlineage:
-                yield from body(context, **inputs)
-                return
+    def op(context: OpExecutionContext, inputs: Mapping[str, Any]) -> Iterator[Any]:
+        engine: Engine = getattr(context.resources, naming.ENGINE)
+        if not engine.openlineage:
+            yield from body(context, inputs)
+            return
+        with _harmless(context):
+            if _is_first(_folder(engine, flow) / "started"):
+                engine.openlineage.send(_events(context, engine, flow).start())
+        error: str | None = "Skipped, as another step of the sequence failed."
+        results = body(context, inputs)
+        try:
+            for result in results:
+                error = None if isinstance(result, Output) else error
+                yield result
+        except BaseException as fault:
+            error = _said(node, fault)
+            raise
+        finally:
+            getattr(results, "close")()  # noqa: B009
             with _harmless(context):
-                if _is_first(_folder(engine, flow) / "started"):
-                    engine.openlineage.send(_events(context, engine, flow).start())
-            error: str | None = "Skipped, as another step of the sequence failed."
-            results = body(context, **inputs)
-            try:
-                for result in results:
-                    error = None if isinstance(result, Output) else error
-                    yield result
-            except BaseException as fault:
-                error = _said(node, fault)
-                raise
-            finally:
-                getattr(results, "close")()  # noqa: B009
-                with _harmless(context):
-                    _settle(context, engine, flow, node, error)
+                _settle(context, engine, flow, node, error)
 
-        return op
-
-    return decorate
+    return op
 
 
 def _settle(context: OpExecutionContext, engine: Engine, flow: Flow, node: str, error: str | None) -> None:
