@@ -40,7 +40,6 @@ def migrate(
     from tod_dagster.actions.migrate.plan import plan
     from tod_dagster.actions.migrate.request import Request
     from tod_dagster.actions.migrate.save import save
-    from tod_dagster.actions.sequences import timetable
     from tod_dagster.catalog.catalog import Catalog
     from tod_dagster.project.folder import Project
 
@@ -71,6 +70,8 @@ def migrate(
     where = project.where("sequence", planned.name)
     tell(f"The sequence {planned.name} has {counted(len(planned.copies), 'flow')}, in {where}.")
     if planned.schedule:
+        from tod_dagster.actions.sequences import timetable
+
         times = timetable(project, planned.schedule)
         facts |= {"next_run": times.next_runs[0].isoformat(), "scheduler_alive": times.scheduler_is_alive}
         tell(f"Next run: {times.next_runs[0]:%Y-%m-%d %H:%M} ({planned.schedule.timezone}).")

@@ -180,6 +180,8 @@ def _suffix(name: str) -> str:
 
 
 def _named(name: str) -> str | None:
+    if not _suffix(name):
+        return None
     return next((kind for kind in _tried_first() if _suffix(name) in layout_class(kind).suffixes), None)
 
 

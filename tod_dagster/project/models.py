@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError
 
+from tod_dagster.project.docstrings import attribute_docstring
 from tod_dagster.project.errors import TodError, nearest
 
 _SHAPES = dict.fromkeys(("tuple_type", "list_type"), "a list, as in [a, b]")
@@ -14,7 +15,18 @@ _SHAPES |= dict.fromkeys(("dict_type", "model_type"), "a mapping, as in {name: v
 class Model(BaseModel):
     """Frozen settings that refuse unknown names."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        """A setting's docstring is its description. `use_attribute_docstrings` would parse sources at each start."""
+        schema = handler(core_schema)
+        settings = handler.resolve_ref_schema(schema).get("properties", {})
+        for name, field in cls.model_fields.items():
+            setting = settings.get(field.alias or name)
+            if setting is not None and (text := field.description or attribute_docstring(cls, name)):
+                setting["description"] = text
+        return schema
 
 
 M = TypeVar("M", bound=Model)
