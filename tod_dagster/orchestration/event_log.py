@@ -1,5 +1,6 @@
 """The event log of the instance that tod makes. Its dagster.yaml names this class."""
 
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property, partial
@@ -9,9 +10,9 @@ import sqlalchemy
 from dagster import AssetKey, AssetRecordsFilter, EventLogEntry, EventRecordsResult
 
 from tod_dagster.orchestration.databases import engine_of, ready
+from tod_dagster.orchestration.event_rows import write_event
 from tod_dagster.orchestration.naming import PLANS
 from tod_dagster.orchestration.private import (
-    INDEXED_EVENTS,
     AssetRecord,
     ConsolidatedSqliteEventLogStorage,
     EventLogCursor,
@@ -36,15 +37,15 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
             yield connection
 
     def store_event(self, event: EventLogEntry) -> None:
-        """Most events are one row, and building its statement would cost several times the writing."""
-        if event.dagster_event_type in INDEXED_EVENTS:
-            super().store_event(event)
-            return
         if _is_about_a_plan(event):
             return
         row = self._event_to_row(event)
         row["timestamp"] = row["timestamp"].isoformat(" ", "microseconds")
-        self._execute(f"INSERT INTO event_logs ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", *row.values())
+        with self._driver() as database:
+            if write_event(database, event, row, self._tags_for_asset_event(event)):
+                database.commit()
+                return
+        super().store_event(event)
 
     def get_asset_records(self, asset_keys: Sequence[AssetKey] | None = None) -> Sequence[AssetRecord]:
         """Each step asks about its sources, and most sources have no history."""
@@ -59,20 +60,26 @@ class EventLog(ConsolidatedSqliteEventLogStorage):
         cursor: str | None = None,
         ascending: bool = False,
     ) -> EventRecordsResult:
-        if isinstance(records_filter, AssetKey) and not cursor and not self._has_history(records_filter):
+        if isinstance(records_filter, AssetKey) and not cursor and not self._was_observed(records_filter):
             return EventRecordsResult([], EventLogCursor.from_storage_id(-1).to_string(), has_more=False)
         return super().fetch_observations(records_filter, limit, cursor, ascending)
 
     def _has_history(self, key: AssetKey) -> bool:
-        return bool(self._execute("SELECT 1 FROM asset_keys WHERE asset_key = ?", key.to_string()))
+        return self._finds("asset_keys WHERE asset_key = ?", key)
 
-    def _execute(self, sql: str, *values: object) -> Sequence[object]:
+    def _was_observed(self, key: AssetKey) -> bool:
+        return self._finds("event_logs WHERE asset_key = ? AND dagster_event_type = 'ASSET_OBSERVATION'", key)
+
+    def _finds(self, rows: str, key: AssetKey) -> bool:
+        with self._driver() as database:
+            return bool(database.execute(f"SELECT 1 FROM {rows} LIMIT 1", [key.to_string()]).fetchall())
+
+    @contextmanager
+    def _driver(self) -> Iterator[sqlite3.Connection]:
+        """What the block does not commit is rolled back."""
         with closing(engine_of(self._conn_string).raw_connection()) as connection:
-            cursor = connection.cursor()
-            cursor.execute(sql, values)
-            rows = cursor.fetchall()
-            connection.commit()
-        return rows
+            assert isinstance(connection.driver_connection, sqlite3.Connection)
+            yield connection.driver_connection
 
     @cached_property
     def _found(self) -> set[str]:
