@@ -11,36 +11,43 @@ import {
   ReactFlow,
   type ReactFlowProps,
   useReactFlow,
+  useViewportStore,
 } from "@xyflow/react";
+import { useMemo } from "react";
 import { IconButton } from "@/ui/IconButton";
 import classes from "./Canvas.module.css";
+import { boundsOf } from "./framing";
 
-/** A graph that opens too large to read is shown in part, beside a map of the whole. */
-export const READABLE = { padding: "20px" as const, minZoom: 0.55, maxZoom: 1 };
-const MAPPED_FROM = 25;
+const MAP = { width: 144, height: 76 };
 
 /** React Flow in the app's theme, with zoom buttons. It takes the room that is left in a `row` or a `column`. */
 export function Canvas<N extends Node, E extends Edge>({ children, ...flow }: ReactFlowProps<N, E>) {
   const scheme = useComputedColorScheme("light", { getInitialValueInEffect: false });
   return (
     <div className={`column ${classes.canvas}`}>
-      <ReactFlow<N, E> forceColorMode={scheme} fitView fitViewOptions={READABLE} minZoom={0.05} maxZoom={1.5} {...flow}>
+      <ReactFlow<N, E> forceColorMode={scheme} minZoom={0.05} maxZoom={1.5} {...flow}>
         <Background gap={16} />
         <Zoom />
-        {(flow.nodes?.length ?? 0) >= MAPPED_FROM && (
-          <MiniMap
-            pannable
-            zoomable
-            position="top-right"
-            ariaLabel="Map"
-            maskStrokeWidth={1}
-            style={{ width: 150, height: 100 }}
-          />
-        )}
+        <Locator nodes={flow.nodes ?? []} />
         {children}
       </ReactFlow>
     </div>
   );
+}
+
+/** A map of the whole graph, while some of it is out of view. */
+function Locator({ nodes }: { nodes: readonly Node[] }) {
+  const { x, y, width, height } = useMemo(
+    () => boundsOf(nodes.map(({ position, width = 0, height = 0 }) => ({ ...position, width, height }))),
+    [nodes],
+  );
+  const isWhole = useViewportStore((room) => {
+    const [left, top, zoom] = room.transform;
+    const [across, down] = [left + x * zoom, top + y * zoom];
+    return across >= 0 && down >= 0 && across + width * zoom <= room.width && down + height * zoom <= room.height;
+  });
+  if (isWhole || !nodes.length) return null;
+  return <MiniMap pannable zoomable position="top-right" ariaLabel="Map" nodeBorderRadius={12} style={MAP} />;
 }
 
 function Zoom() {

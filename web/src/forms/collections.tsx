@@ -30,6 +30,11 @@ function Items({ label, items, framed, onAdd, onRemove, onRaise }: ItemsProps) {
       {items.slice(0, most).map((item, index) => (
         <div key={index} className={`${classes.item} ${framed ? classes.card : ""}`}>
           <FormContext value={context}>{item}</FormContext>
+          {framed && onRaise && items.length > 1 && (
+            <span className={classes.number} aria-hidden>
+              {index + 1}
+            </span>
+          )}
           <Stack gap={0}>
             <IconButton
               label={`Remove ${label.toLowerCase()} ${index + 1}`}

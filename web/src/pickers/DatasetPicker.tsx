@@ -1,6 +1,7 @@
 import { ActionIcon, Popover, TextInput } from "@mantine/core";
 import { IconListTree } from "@tabler/icons-react";
 import { useState } from "react";
+import { asTyped, fromTyped } from "@/api/address";
 import { Filter } from "@/tree/Filter";
 import type { Entry } from "@/tree/lines";
 import { useTree } from "@/tree/state";
@@ -39,8 +40,8 @@ export function DatasetPicker({
         placeholder="connection/path"
         spellCheck={false}
         autoComplete="off"
-        value={address}
-        onChange={({ target }) => onChange(target.value || undefined)}
+        value={asTyped(address)}
+        onChange={({ target }) => onChange(fromTyped(target.value) || undefined)}
         rightSection={
           <Popover.Target>
             <ActionIcon size="sm" aria-label={`Browse for ${label.toLowerCase()}`} onClick={() => setOpen(!isOpen)}>

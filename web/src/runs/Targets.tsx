@@ -1,50 +1,66 @@
 import { Group, Table, Text } from "@mantine/core";
 import { IconShieldCheck } from "@tabler/icons-react";
 import { memo } from "react";
+import { readable } from "@/api/address";
 import { number } from "@/ui/format";
+import { LongTable } from "@/ui/LongTable";
 import { References } from "@/ui/References";
 import { Remarks } from "@/ui/Remarks";
 import { StatusBadge } from "./StatusBadge";
 import type { RunTarget } from "./useRun";
 
+const MOST_SOURCES = 8;
+
+const nameOf = (target: RunTarget) => readable(target.dataset);
+const hasFailed = (target: RunTarget) => target.error !== null;
+
 /** Each target of a run, with its progress and its verification. */
-export function Targets({ targets }: { targets: RunTarget[] }) {
+export function Targets({ targets, isOfOneFlow }: { targets: RunTarget[]; isOfOneFlow?: boolean }) {
+  const head = (
+    <>
+      <Table.Th w={112} pr={0}>
+        Status
+      </Table.Th>
+      <Table.Th>Target</Table.Th>
+      <Table.Th>From</Table.Th>
+      <Table.Th w={96} pl={0} ta="right">
+        Rows
+      </Table.Th>
+      <Table.Th w={152}>Verification</Table.Th>
+    </>
+  );
   return (
-    <Table stickyHeader layout="fixed" withRowBorders={false} aria-label="Targets">
-      <Table.Thead className="ruled">
-        <Table.Tr>
-          <Table.Th w={122}>Status</Table.Th>
-          <Table.Th w="34%">Target</Table.Th>
-          <Table.Th>From</Table.Th>
-          <Table.Th w={116} ta="right">
-            Rows
-          </Table.Th>
-          <Table.Th w={166}>Verification</Table.Th>
-        </Table.Tr>
-      </Table.Thead>
-      {targets.map((target) => (
-        <Target key={target.dataset} target={target} />
-      ))}
-    </Table>
+    <LongTable
+      label="Targets"
+      head={head}
+      items={targets}
+      nameOf={nameOf}
+      failing={["Only those not written", hasFailed]}
+    >
+      {(target) => <Target target={target} namesFlow={!isOfOneFlow} />}
+    </LongTable>
   );
 }
 
-const Target = memo(({ target }: { target: RunTarget }) => {
+const Target = memo(({ target, namesFlow }: { target: RunTarget; namesFlow: boolean }) => {
   const { dataset, phase, rows, sources, notices, error } = target;
   return (
-    <Table.Tbody className="ruled" aria-label={dataset}>
+    <>
       <Table.Tr>
-        <Table.Td>
+        <Table.Td pr={0}>
           <StatusBadge status={phase} />
         </Table.Td>
-        <Table.Td className="clipped" fw={500} title={dataset}>
+        <Table.Td fw={500} pr={0}>
           <References ids={[dataset]} />
         </Table.Td>
-        <Table.Td className="clipped" c="dimmed" title={sources.join("\n")}>
-          {sources.join(", ")}
+        <Table.Td c="dimmed" style={{ "--mantine-color-anchor": "currentcolor" }}>
+          <References ids={sources.slice(0, MOST_SOURCES)} isShort={sources.length > 1} />
+          {sources.length > MOST_SOURCES && ` and ${number(sources.length - MOST_SOURCES)} more`}
         </Table.Td>
-        <Table.Td ta="right">{rows != null && (rows > 0 || phase === "ok") && number(rows)}</Table.Td>
-        <Table.Td>
+        <Table.Td pl={0} ta="right">
+          {rows != null && (rows > 0 || phase === "ok") && number(rows)}
+        </Table.Td>
+        <Table.Td pr={0}>
           {phase === "ok" && (
             <Group gap={6} wrap="nowrap" c={target.verified ? "var(--mantine-color-teal-light-color)" : "dimmed"}>
               <IconShieldCheck />
@@ -63,7 +79,7 @@ const Target = memo(({ target }: { target: RunTarget }) => {
               </Text>
             )}
             <Remarks error={phase === "failed" ? error : null} notices={notices} />
-            {phase === "failed" && target.flow && (
+            {phase === "failed" && namesFlow && target.flow && (
               <Text size="xs" c="dimmed" mt={2}>
                 In the <References ids={[`flow:${target.flow}`]} />
               </Text>
@@ -71,6 +87,6 @@ const Target = memo(({ target }: { target: RunTarget }) => {
           </Table.Td>
         </Table.Tr>
       )}
-    </Table.Tbody>
+    </>
   );
 });

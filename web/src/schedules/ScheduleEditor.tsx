@@ -4,6 +4,7 @@ import { IconClockOff } from "@tabler/icons-react";
 import { keepPreviousData } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, type Schemas } from "@/api/client";
+import { Message } from "@/ui/Message";
 import { Failure } from "@/ui/states";
 import { type Choice, choiceOf, cronOf, DAYS, PRESETS, type Preset, USUAL, WEEKDAYS } from "./presets";
 
@@ -137,7 +138,7 @@ function NextRuns({ cron: typed, timezone }: Timing) {
       </div>
       {data?.scheduler_is_alive === false && (
         <Alert color="yellow" role="status" p="xs" icon={<IconClockOff />} styles={{ message: { fontSize: 12 } }}>
-          {NO_SCHEDULER}
+          <Message text={NO_SCHEDULER} />
         </Alert>
       )}
     </>
@@ -145,4 +146,4 @@ function NextRuns({ cron: typed, timezone }: Timing) {
 }
 
 export const NO_SCHEDULER =
-  "No scheduler is running, so scheduled runs will not start. It comes with tod serve, unless that was given --no-dagster.";
+  "No scheduler is running, so scheduled runs will not start. It comes with `tod serve`, unless that was given `--no-dagster`.";

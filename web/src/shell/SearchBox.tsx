@@ -3,8 +3,10 @@ import { useHotkeys } from "@mantine/hooks";
 import { IconSearch } from "@tabler/icons-react";
 import { useEffect, useRef, useState } from "react";
 import { useLocation } from "wouter";
+import { readable } from "@/api/address";
 import { messageOf } from "@/api/client";
 import { useSearch } from "@/api/search";
+import { plain } from "@/ui/wording";
 import { linkToId } from "./links";
 
 export function SearchBox() {
@@ -56,12 +58,14 @@ export function SearchBox() {
                 <Badge variant="default">{hit.kind}</Badge>
               </Group>
               <Text size="xs" opacity={0.7} truncate>
-                {[hit.id.split("#")[0], hit.description].filter(Boolean).join(" · ")}
+                {[readable(hit.id.split("#")[0] ?? ""), hit.description].filter(Boolean).join(" · ")}
               </Text>
             </Combobox.Option>
           ))}
           {!hits?.length && (
-            <Combobox.Empty>{error ? messageOf(error) : waiting ? "Searching…" : "Nothing matches."}</Combobox.Empty>
+            <Combobox.Empty>
+              {error ? plain(messageOf(error)) : waiting ? "Searching…" : "Nothing matches."}
+            </Combobox.Empty>
           )}
         </Combobox.Options>
       </Combobox.Dropdown>

@@ -22,12 +22,17 @@ export function linkToId(id: string): string | undefined {
   return linkTo("catalog", address, column ? { tab: "information", column: namesOf(column).join("/") } : {});
 }
 
-/** The lineage of an address, `ADDRESS#column` or `KIND:NAME`. */
-export function linkToLineage(id: string): string {
+/** The lineage of an address, `ADDRESS#column` or `KIND:NAME`, as it is now or as a run recorded it. */
+export function linkToLineage(id: string, run?: string): string {
   const [subject = "", column] = id.split("#");
-  const link = linkTo("lineage", subject, column ? { column: namesOf(column).join("/") } : {});
+  const link = linkTo("lineage", subject, {
+    ...(column && { column: namesOf(column).join("/") }),
+    ...(run && { run }),
+  });
   return link.replace(/^(\/lineage\/\w+)%3A/, "$1:");
 }
+
+export const linkToSaved = (name: string) => linkTo("lineage", "", { saved: name });
 
 function decoded(part: string): string {
   try {

@@ -1,30 +1,43 @@
 import { Text } from "@mantine/core";
 import { flushSync } from "react-dom";
 import { navigate } from "wouter/use-browser-location";
-import { queries, reread } from "@/api/client";
+import { change, http, queries, reread, type Schemas } from "@/api/client";
+import { linkToId, linkToSaved } from "@/shell/links";
 import { Dialog, showDialog } from "./Dialog";
-import { tell } from "./tell";
+import { tell, tellWithUndo } from "./tell";
+
+export type Discarded = Schemas["Discarded"];
 
 interface Deletion {
   name: string;
-  /** The page that lists those of its kind, which the API lists under the same path. */
+  /** The page that lists those of its kind. */
   page: string;
-  request: () => Promise<unknown>;
+  /** Where the API lists them, if not under the same path. */
+  list?: string;
+  request: () => Promise<{ data?: Discarded }>;
   effect: string;
 }
 
-/** Ask, delete the document that is shown, and leave it before anything reads it again. */
-export const showDeletion = ({ name, page, request, effect }: Deletion) =>
+/** Bring a document back from the trash, and open it. */
+export async function restoreDocument(id: string, name?: string) {
+  const params = { path: { id }, query: { name } };
+  const back = await change(http.POST("/api/trash/documents/{id}/restore", { params }));
+  tell(`Restored ${back.name}.`);
+  navigate(linkToId(`${back.kind}:${back.name}`) ?? linkToSaved(back.name));
+}
+
+/** Ask, put a document in the trash, and leave it before anything reads it again. */
+export const showDeletion = ({ name, page, list = `/api${page}`, request, effect }: Deletion) =>
   showDialog(Dialog, {
     title: `Delete ${name}?`,
     verb: "Delete",
     danger: true,
     async submit() {
-      await request();
-      await queries.refetchQueries({ queryKey: ["get", `/api${page}`] });
+      const { id } = (await request()).data as Discarded;
+      await queries.refetchQueries({ queryKey: ["get", list] });
       flushSync(() => navigate(page, { replace: true }));
       await reread();
-      tell(`Deleted ${name}.`);
+      tellWithUndo(`Moved ${name} to the trash.`, () => restoreDocument(id));
     },
-    children: <Text>{effect}</Text>,
+    children: <Text>{effect} You can restore it from the trash.</Text>,
   });

@@ -2,6 +2,7 @@ import { Alert, Button, Center, Loader, Stack, Text, ThemeIcon } from "@mantine/
 import { type Icon, IconAlertCircle, IconInfoCircle } from "@tabler/icons-react";
 import type { ReactNode } from "react";
 import { messageOf } from "@/api/client";
+import { Message } from "./Message";
 
 export function Loading({ label = "Loading" }: { label?: string }) {
   return (
@@ -32,7 +33,7 @@ export function Empty({ icon: Picture, title, color = "gray", action, children }
         {title}
       </Text>
       <Text c="dimmed" ta="center" maw={520} mb={6} style={{ overflowWrap: "anywhere", textWrap: "balance" }}>
-        {children}
+        {typeof children === "string" ? <Message text={children} /> : children}
       </Text>
       {action}
     </Stack>
@@ -67,7 +68,7 @@ export function Failure({ error, children }: { error: unknown; children?: ReactN
   return (
     <Alert color="red" p="xs" flex="none" icon={<IconAlertCircle />}>
       <Stack gap={6} align="start" style={{ overflowWrap: "anywhere" }}>
-        {messageOf(error)}
+        <Message text={messageOf(error)} />
         {children}
       </Stack>
     </Alert>
@@ -81,7 +82,7 @@ export function Notices({ notices }: { notices: readonly string[] }) {
       <Stack gap={2} mah="var(--notices-height, 96px)" className="scroll">
         {notices.map((notice, index) => (
           <Text key={index} size="xs" lh="20px">
-            {notice}
+            <Message text={notice} />
           </Text>
         ))}
       </Stack>

@@ -1,6 +1,7 @@
 import { useWindowEvent } from "@mantine/hooks";
 import { IconBan, IconUpload } from "@tabler/icons-react";
 import { type ReactNode, useState } from "react";
+import { readable } from "@/api/address";
 import { showDialog } from "@/ui/Dialog";
 import { Empty } from "@/ui/states";
 import classes from "./Catalog.module.css";
@@ -31,7 +32,7 @@ export function DropZone({ folder, children }: { folder?: string; children: Reac
       {isOver && (
         <div className={classes.drop}>
           {folder ? (
-            <Empty icon={IconUpload} color="indigo" title={`Upload to ${folder}`} />
+            <Empty icon={IconUpload} color="indigo" title={`Upload to ${readable(folder)}`} />
           ) : (
             <Empty icon={IconBan} title="You cannot upload here" />
           )}

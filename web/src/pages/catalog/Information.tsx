@@ -1,7 +1,7 @@
 import { Anchor, Badge, Group, Stack, Text, Title } from "@mantine/core";
 import { IconAlertCircle, IconClock, IconColumnsOff } from "@tabler/icons-react";
 import { Link } from "wouter";
-import { addressOf } from "@/api/address";
+import { addressOf, readable } from "@/api/address";
 import { api, at } from "@/api/client";
 import { useCan, useSession } from "@/api/session";
 import { linkToLineage } from "@/shell/links";
@@ -41,7 +41,7 @@ export function Information({ dataset }: { dataset: Dataset }) {
           <Title order={2}>About</Title>
           <Facts
             facts={{
-              Address: entry.address,
+              Address: readable(entry.address),
               Description: (description || describe) && (
                 <>
                   {description} {describe}

@@ -8,6 +8,7 @@ import { closeInTree } from "@/tree/state";
 import { Dialog, showDialog } from "@/ui/Dialog";
 import { counted } from "@/ui/format";
 import { IconButton } from "@/ui/IconButton";
+import { Message } from "@/ui/Message";
 import { ListPage } from "@/ui/page";
 import { References } from "@/ui/References";
 import { Loaded } from "@/ui/states";
@@ -96,7 +97,7 @@ function Row({ connection: { name, settings, version, used_by, error } }: { conn
         </Group>
       </Table.Td>
       <Table.Td className={error ? undefined : "type"} maw={380} style={{ overflowWrap: "anywhere" }}>
-        {error ?? String(settings.url ?? settings.path ?? "")}
+        {error ? <Message text={error} /> : String(settings.url ?? settings.path ?? "")}
       </Table.Td>
       <Table.Td c="dimmed" title={used_by.join("\n")}>
         {used_by.length ? counted(used_by.length, "definition") : "Nothing"}

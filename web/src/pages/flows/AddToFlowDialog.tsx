@@ -2,7 +2,7 @@ import { Group, NativeSelect, Stack, Tabs, Text, TextInput } from "@mantine/core
 import { IconX } from "@tabler/icons-react";
 import { useState } from "react";
 import { navigate } from "wouter/use-browser-location";
-import { nameOf, parentOf } from "@/api/address";
+import { nameOf, parentOf, readable } from "@/api/address";
 import { api, http, type Schemas } from "@/api/client";
 import { linkTo } from "@/shell/links";
 import { type Closable, Dialog } from "@/ui/Dialog";
@@ -120,10 +120,10 @@ function Datasets({ rows, onChange }: { rows: Row[]; onChange: (rows: Row[]) => 
     <Reorderable label="Datasets" items={rows.map((row) => row.dataset)} onChange={rows[1] && reorder}>
       {(dataset, index) => (
         <>
-          <Text flex={1} truncate title={dataset}>
+          <Text flex={1} truncate title={readable(dataset)}>
             {nameOf(dataset)}
             <Text span size="xs" c="dimmed" ml={8}>
-              {parentOf(dataset)}
+              {readable(parentOf(dataset))}
             </Text>
           </Text>
           <NativeSelect

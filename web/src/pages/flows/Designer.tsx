@@ -1,20 +1,25 @@
-import { Button, Group } from "@mantine/core";
+import { Anchor, Button, Group } from "@mantine/core";
 import { useDocumentTitle, useHotkeys } from "@mantine/hooks";
 import { ReactFlowProvider } from "@xyflow/react";
-import { useLayoutEffect, useMemo } from "react";
-import { api, isStale } from "@/api/client";
+import { useLayoutEffect, useMemo, useState } from "react";
+import { Link } from "wouter";
+import { api, isStale, messageOf } from "@/api/client";
 import { useCan } from "@/api/session";
 import type { JsonSchema } from "@/forms/schema";
-import { useRun } from "@/runs/useRun";
+import { Mender } from "@/mending/Mender";
+import { type RunOptions, useRun } from "@/runs/useRun";
 import { Overwrite } from "@/ui/Overwrite";
+import { Heading } from "@/ui/page";
+import { Split } from "@/ui/Split";
 import { Failure, Loaded } from "@/ui/states";
 import { tellFailure } from "@/ui/tell";
 import { Board } from "./board/Board";
 import { Palette } from "./board/Palette";
+import { deleteFlow } from "./dialogs";
 import { Below } from "./panels/Below";
 import { Inspector } from "./panels/Inspector";
 import { type Editor, useEditor } from "./state/editor";
-import { focusPalette } from "./state/focus";
+import { focusBoard, focusPalette, focusSettings } from "./state/focus";
 import { type NodeTypes, useFlowForms } from "./state/nodeTypes";
 import { fetchSaved, named, useSave } from "./state/saving";
 import { follow, isUnsaved, restart, type Saved, type Session, useSessions } from "./state/sessions";
@@ -31,6 +36,7 @@ export function Designer({ name }: { name: string }) {
   }, [name, saved.data, hasWork]);
   // Unsaved work stays on the screen, whatever has become of the file.
   const isGone = !hasWork && [400, 404].includes(Object(saved.error).status);
+  if (isGone && Object(saved.error).status === 400) return <Broken name={name} error={messageOf(saved.error)} />;
   return (
     <Loaded query={forms}>
       {({ nodes, flow }) => (
@@ -43,6 +49,24 @@ export function Designer({ name }: { name: string }) {
         </Loaded>
       )}
     </Loaded>
+  );
+}
+
+function Broken({ name, error }: { name: string; error: string }) {
+  const trail = (
+    <Anchor component={Link} href="/flows" size="xs" c="dimmed" w="fit-content">
+      Flows
+    </Anchor>
+  );
+  return (
+    <div className="column">
+      <Heading title={name} above={trail} />
+      <Mender kind="flow" name={name} error={error}>
+        <Button variant="subtle" color="red" ml="auto" onClick={() => deleteFlow(name, true)}>
+          Delete the flow
+        </Button>
+      </Mender>
+    </div>
   );
 }
 
@@ -67,21 +91,36 @@ function Workbench({ name, session, types, flowForm }: WorkbenchProps) {
     [isAsRun, nodes, name],
   );
 
-  function run() {
+  function run(options: RunOptions = {}) {
     if (!editor.canEdit || running.isGoing) return;
     editor.select([]);
-    save.mutate(false, { onSuccess: () => running.start.mutate({}) });
+    save.mutate(false, { onSuccess: () => running.start.mutate(options) });
   }
-  useKeys(editor, () => editor.canEdit && save.mutate(false), run);
+  useKeys(
+    editor,
+    () => editor.canEdit && save.mutate(false),
+    () => run(),
+  );
 
   async function takeTheirs() {
     restart(name, await fetchSaved(name));
     save.reset();
   }
 
+  // The canvas has the panel's room until there is something to set.
+  const [showsFlow, setShowsFlow] = useState(false);
+  function showFlow(isShown: boolean) {
+    editor.select([]);
+    setShowsFlow(isShown);
+    (isShown ? focusSettings : focusBoard)();
+  }
+  const inspector = (showsFlow || editor.selected.length > 0) && (
+    <Inspector editor={editor} flowForm={flowForm} ran={ran} onClose={() => showFlow(false)} />
+  );
+  const below = <Below editor={editor} running={running} seesData={can("reader")} />;
   return (
     <div className="column">
-      <Toolbar editor={editor} save={save} running={running} onRun={run} />
+      <Toolbar editor={editor} save={save} running={running} onRun={run} onShowFlow={() => showFlow(true)} />
       <Failure error={save.error ?? running.start.error ?? running.cancel.error}>
         {isStale(save.error) && (
           <Group gap="xs">
@@ -92,14 +131,13 @@ function Workbench({ name, session, types, flowForm }: WorkbenchProps) {
           </Group>
         )}
       </Failure>
-      <div className="row">
-        {editor.canEdit && <Palette editor={editor} />}
-        <div className="column">
-          <Board editor={editor} ran={ran} />
-          <Below editor={editor} running={running} seesData={can("reader")} />
-        </div>
-        <Inspector editor={editor} flowForm={flowForm} />
-      </div>
+      <Split name="palette" side="left" size={224} least={120} pane={editor.canEdit && <Palette editor={editor} />}>
+        <Split name="settings" side="right" size={344} least={280} pane={inspector}>
+          <Split name="lower pane" side="bottom" size="36%" least={38} pane={below}>
+            <Board editor={editor} ran={ran} />
+          </Split>
+        </Split>
+      </Split>
     </div>
   );
 }

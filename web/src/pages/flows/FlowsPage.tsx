@@ -2,6 +2,7 @@ import { Anchor, Badge, Button, Table, Text } from "@mantine/core";
 import { IconPlus, IconRoute } from "@tabler/icons-react";
 import { useState } from "react";
 import { Link } from "wouter";
+import { readable } from "@/api/address";
 import { api, type Schemas } from "@/api/client";
 import { useCan } from "@/api/session";
 import { linkTo, useSubject } from "@/shell/links";
@@ -10,6 +11,7 @@ import { showDialog } from "@/ui/Dialog";
 import { ListPage } from "@/ui/page";
 import { References } from "@/ui/References";
 import { Empty, Loaded } from "@/ui/states";
+import { plain } from "@/ui/wording";
 import { Designer } from "./Designer";
 import { NewFlowDialog } from "./dialogs";
 import { isUnsaved, useSessions } from "./state/sessions";
@@ -27,7 +29,10 @@ function Flows() {
   const can = useCan();
   const [filter, setFilter] = useState("");
   const fits = (flow: Flow) =>
-    [flow.name, flow.description, ...flow.writes].join("\n").toLowerCase().includes(filter.trim().toLowerCase());
+    [flow.name, flow.description, ...flow.writes.map(readable)]
+      .join("\n")
+      .toLowerCase()
+      .includes(filter.trim().toLowerCase());
   const actions = (
     <>
       <div style={{ width: 220 }}>
@@ -85,14 +90,18 @@ function FlowTable({ flows }: { flows: Flow[] }) {
                 size="xs"
                 c={error ? "var(--mantine-color-red-light-color)" : "dimmed"}
                 truncate
-                title={error ?? undefined}
+                title={error ? plain(error) : undefined}
               >
-                {error ?? description}
+                {error ? plain(error) : description}
               </Text>
             </Table.Td>
             <Table.Td fz="xs" style={{ overflowWrap: "anywhere" }}>
-              <References ids={writes.slice(0, MOST_TARGETS)} />
-              {writes.length > MOST_TARGETS && ` and ${writes.length - MOST_TARGETS} more`}
+              {writes.slice(0, MOST_TARGETS).map((target) => (
+                <div key={target}>
+                  <References ids={[target]} />
+                </div>
+              ))}
+              {writes.length > MOST_TARGETS && `and ${writes.length - MOST_TARGETS} more`}
             </Table.Td>
             <Table.Td ta="right">
               {isUnsaved(sessions.get(name)) ? (

@@ -9,13 +9,15 @@ import {
   IconPlayerStop,
   IconRestore,
   IconSearch,
+  IconSettings,
   IconSitemap,
   IconTrash,
 } from "@tabler/icons-react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { useSequenceDraft } from "@/pages/sequences/draft";
-import type { Running } from "@/runs/useRun";
+import { fullRefresh } from "@/runs/fullRefresh";
+import type { Running, RunOptions } from "@/runs/useRun";
 import { linkToLineage } from "@/shell/links";
 import { type Command, CommandMenu } from "@/ui/commands";
 import { counted } from "@/ui/format";
@@ -31,13 +33,20 @@ interface ToolbarProps {
   editor: Editor;
   save: Saving;
   running: Running;
-  onRun: () => void;
+  onRun: (options?: RunOptions) => void;
+  onShowFlow: () => void;
 }
 
-export function Toolbar({ editor, save, running, onRun }: ToolbarProps) {
+export function Toolbar({ editor, save, running, onRun, onShowFlow }: ToolbarProps) {
   const { name, check, isUnsaved } = editor;
   const sequence = useSequenceDraft();
   const discard = () => editor.change((now) => sessionOf(name)?.saved ?? now);
+  const remark = check.faults.length
+    ? { color: "red", text: counted(check.faults.length, "problem") }
+    : check.error
+      ? { color: "red", text: "Not checked" }
+      : check.notices.length > 0 && { color: "yellow", text: counted(check.notices.length, "notice") };
+  const hasCursor = Object.values(editor.design.nodes).some((node) => node.cursor);
   const more: Command[] = [
     {
       label: "Schedule in a sequence",
@@ -47,6 +56,7 @@ export function Toolbar({ editor, save, running, onRun }: ToolbarProps) {
         navigate("/sequences?add");
       },
     },
+    ...(hasCursor ? [fullRefresh(name, onRun)] : []),
     { label: "Paste nodes", icon: IconClipboard, run: editor.paste },
     ...(isUnsaved ? [{ label: "Discard changes", icon: IconRestore, run: discard }] : []),
     { label: "Delete the flow", icon: IconTrash, danger: true, run: () => deleteFlow(name) },
@@ -58,19 +68,16 @@ export function Toolbar({ editor, save, running, onRun }: ToolbarProps) {
       </Anchor>
       <Text c="dimmed">/</Text>
       <Title className="clipped">{name}</Title>
-      {check.faults.length > 0 && (
-        <Badge
-          component="button"
-          color="red"
-          flex="none"
-          style={{ cursor: "pointer" }}
-          onClick={() => editor.select([])}
-        >
-          {counted(check.faults.length, "problem")}
+      <Text size="xs" c="dimmed" flex="none" role="status">
+        {editor.canEdit ? (isUnsaved ? "Unsaved changes" : "Saved") : "Read-only"}
+      </Text>
+      {remark && (
+        <Badge component="button" color={remark.color} flex="none" style={{ cursor: "pointer" }} onClick={onShowFlow}>
+          {remark.text}
         </Badge>
       )}
-      <Text size="xs" c="dimmed" flex={1} role="status" style={{ whiteSpace: "nowrap" }}>
-        {editor.canEdit ? (isUnsaved ? "Unsaved changes" : "Saved") : "Read-only"}
+      <Text size="xs" c="dimmed" flex={1} px="xs" truncate>
+        {String(editor.design.settings.description ?? "")}
       </Text>
       {editor.places.size > FOUND_AT_A_GLANCE && (
         <Select
@@ -100,6 +107,7 @@ export function Toolbar({ editor, save, running, onRun }: ToolbarProps) {
           <Divider orientation="vertical" my={12} />
         </>
       )}
+      <IconButton label="Flow settings" icon={IconSettings} onClick={onShowFlow} />
       <Button component={Link} href={linkToLineage(`flow:${name}`)} variant="default" leftSection={<IconSitemap />}>
         Lineage
       </Button>
@@ -113,7 +121,7 @@ export function Toolbar({ editor, save, running, onRun }: ToolbarProps) {
               {(running.run.name ?? name) === name ? "Stop" : `Stop ${running.run.name}`}
             </Button>
           ) : (
-            <Button leftSection={<IconPlayerPlay />} loading={running.isGoing} onClick={onRun}>
+            <Button leftSection={<IconPlayerPlay />} loading={running.isGoing} onClick={() => onRun()}>
               {isUnsaved ? "Save and run" : "Run"}
             </Button>
           )}

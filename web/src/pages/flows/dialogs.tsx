@@ -24,16 +24,18 @@ export function NewFlowDialog({ onClose }: Closable) {
   );
 }
 
-export const deleteFlow = (name: string) =>
+export const deleteFlow = (name: string, isBroken = false) =>
   showDeletion({
     name,
     page: "/flows",
-    effect:
-      "This cannot be undone in the app, but a copy of its saved file is kept in .tod/deleted/. The datasets that it wrote stay.",
+    effect: "The datasets that it wrote stay.",
     async request() {
-      const query = { version: sessionOf(name)?.version ?? "" };
-      await http.DELETE("/api/flows/{name}", { params: { path: { name }, query } });
+      const file = async () =>
+        (await http.GET("/api/documents/{kind}/{name}", { params: { path: { kind: "flow", name } } })).data;
+      const query = { version: (isBroken ? await file() : sessionOf(name))?.version ?? "" };
+      const answer = await http.DELETE("/api/flows/{name}", { params: { path: { name }, query } });
       forget(name);
+      return answer;
     },
   });
 

@@ -1,17 +1,15 @@
 import { Anchor, Badge, Button, Stack, Text, Title } from "@mantine/core";
-import { IconAlertCircle, IconSitemap, IconTrash } from "@tabler/icons-react";
+import { IconSitemap, IconTrash } from "@tabler/icons-react";
 import { Fragment } from "react";
 import { Link } from "wouter";
-import { navigate } from "wouter/use-browser-location";
-import { change, http } from "@/api/client";
+import { http } from "@/api/client";
 import { useCan } from "@/api/session";
+import { Mender } from "@/mending/Mender";
 import { linkTo, linkToLineage } from "@/shell/links";
 import { CommandMenu } from "@/ui/commands";
-import { type Closable, Dialog, showDialog } from "@/ui/Dialog";
+import { showDeletion } from "@/ui/deletion";
 import { counted } from "@/ui/format";
 import { Facts, Heading, PageTabs } from "@/ui/page";
-import { Empty } from "@/ui/states";
-import { tell } from "@/ui/tell";
 import { ColumnList } from "./columns";
 import { type Entry, labelOf, narrowerOf } from "./hierarchy";
 import { TermForm } from "./TermForm";
@@ -24,7 +22,7 @@ export function TermView({ entry, all }: Props) {
     label: "Delete",
     icon: IconTrash,
     danger: true,
-    run: () => showDialog(DeleteDialog, { entry, all }),
+    run: () => askDelete({ entry, all }),
   };
   return (
     <>
@@ -47,9 +45,7 @@ export function TermView({ entry, all }: Props) {
           ]}
         />
       ) : (
-        <Empty icon={IconAlertCircle} color="red" title="This term does not load">
-          {entry.error}
-        </Empty>
+        <Mender kind="term" name={entry.name} error={entry.error} />
       )}
     </>
   );
@@ -95,18 +91,13 @@ function Meaning({ entry, all }: Props) {
   );
 }
 
-function DeleteDialog({ entry, all, onClose }: Closable & Props) {
+function askDelete({ entry, all }: Props) {
   const narrower = narrowerOf(all, entry.name).length;
-  async function submit() {
-    await change(http.DELETE("/api/terms/{name}", { params: { path: { name: entry.name } } }));
-    tell(`Deleted ${labelOf(entry)}.`);
-    navigate("/glossary");
-  }
-  return (
-    <Dialog title={`Delete ${labelOf(entry)}?`} verb="Delete" danger submit={submit} onClose={onClose}>
-      <Text>
-        It does not go to the trash. Its columns{narrower > 0 && ` and its ${counted(narrower, "narrower term")}`} stay.
-      </Text>
-    </Dialog>
-  );
+  showDeletion({
+    name: labelOf(entry),
+    page: "/glossary",
+    list: "/api/terms",
+    request: () => http.DELETE("/api/terms/{name}", { params: { path: { name: entry.name } } }),
+    effect: `Its columns${narrower ? ` and its ${counted(narrower, "narrower term")}` : ""} stay.`,
+  });
 }

@@ -1,7 +1,8 @@
 import { Anchor, Button, Menu, SegmentedControl, Select } from "@mantine/core";
 import { IconPhotoDown, IconSearch, IconSitemap } from "@tabler/icons-react";
 import { useMemo } from "react";
-import { useCan } from "@/api/session";
+import { readable } from "@/api/address";
+import { useCan, useSession } from "@/api/session";
 import { useParameter } from "@/shell/links";
 import { counted, number } from "@/ui/format";
 import { Empty, Notices } from "@/ui/states";
@@ -94,15 +95,16 @@ export function Explorer({ graph, title, question }: ExplorerProps) {
           </>
         )}
       </div>
-      <Inspector exploration={exploration} origin={question?.start} />
+      <Inspector exploration={exploration} question={question} />
     </div>
   );
 }
 
 function Finder({ index }: { index: Index }) {
-  const ids = useMemo(() => {
+  const options = useMemo(() => {
     const listed = [...index.cards.values()].flatMap((card) => card.columns?.map((column) => column.id) ?? []);
-    return [...new Set([...index.cards.keys(), ...index.nodes.keys(), ...listed])];
+    const all = new Set([...index.cards.keys(), ...index.nodes.keys(), ...listed]);
+    return [...all].map((id) => ({ value: id, label: readable(id) }));
   }, [index]);
   return (
     <Select
@@ -116,7 +118,7 @@ function Finder({ index }: { index: Index }) {
       nothingFoundMessage="Nothing matches."
       leftSection={<IconSearch />}
       comboboxProps={{ width: 420, position: "bottom-start", shadow: "md" }}
-      data={ids}
+      data={options}
       value={null}
       onChange={select}
     />
@@ -131,6 +133,7 @@ function Status({
   wires: Wire[];
 }) {
   const can = useCan();
+  const opensRuns = useSession().data?.dagster && can("reader");
   const [all, run] = [order.size, index.graph.run_id];
   return (
     <div className={classes.status}>
@@ -154,12 +157,12 @@ function Status({
           Fold
         </Anchor>
       )}
-      {run && can("reader") && (
+      {run && opensRuns && (
         <Anchor href={`/dagster/runs/${encodeURIComponent(run)}`} target="_blank" inherit>
           Run {run.slice(0, 8)}
         </Anchor>
       )}
-      {run && !can("reader") && <span>Run {run.slice(0, 8)}</span>}
+      {run && !opensRuns && <span>Run {run.slice(0, 8)}</span>}
     </div>
   );
 }

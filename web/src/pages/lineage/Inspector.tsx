@@ -1,24 +1,26 @@
 import { Alert, Anchor, Button, Group, Stack, Text, Title } from "@mantine/core";
 import { useState } from "react";
 import { Link } from "wouter";
-import { nameOf } from "@/api/address";
+import { nameOf, readable } from "@/api/address";
 import { useCan } from "@/api/session";
 import { linkToId, linkToLineage } from "@/shell/links";
 import { number, sentence } from "@/ui/format";
+import { Message } from "@/ui/Message";
 import { Facts } from "@/ui/page";
 import { References } from "@/ui/References";
 import { Failure, Loading } from "@/ui/states";
 import { EdgeKind } from "./EdgeKind";
 import classes from "./Lineage.module.css";
-import { ICONS, strokeOf } from "./looks";
+import { iconOf, strokeOf } from "./looks";
 import { type Exploration, type Path, select } from "./model/exploration";
 import { type Edge, farEnd, find, type Index, type Node, SIDES, type Side } from "./model/graph";
+import type { Question } from "./model/question";
 
 const PAGE = 25;
 const OPENS: Partial<Record<Node["kind"], string>> = { dataset: "Open in the catalog", column: "Open in the catalog" };
 
 /** What is selected, or else the start, and each step of the path through it. */
-export function Inspector({ exploration, origin }: { exploration: Exploration; origin?: string }) {
+export function Inspector({ exploration, question }: { exploration: Exploration; question?: Question }) {
   const { index, subject, subjectPath, columnTrace } = exploration;
   const trace = typeof columnTrace === "object" ? columnTrace : undefined;
   if (!subject || !subjectPath) return null;
@@ -26,7 +28,7 @@ export function Inspector({ exploration, origin }: { exploration: Exploration; o
   return (
     <aside className="inspector" style={{ width: 312 }} aria-label="Details">
       <Stack p="md" gap="sm" className="scroll" key={subject.id}>
-        <About node={subject} origin={origin} />
+        <About node={subject} origin={question?.start} run={question?.run ?? undefined} />
         {trace?.isLoading && <Loading label="Tracing the column" />}
         <Failure error={trace?.error} />
         {columnTrace === "not saved" && <Text c="dimmed">This graph was saved without the paths of its columns.</Text>}
@@ -39,9 +41,9 @@ export function Inspector({ exploration, origin }: { exploration: Exploration; o
   );
 }
 
-function About({ node, origin }: { node: Node; origin?: string }) {
+function About({ node, origin, run }: { node: Node; origin?: string; run?: string }) {
   const { id, kind, label, type, parent, description, rows_read, rows_written, unresolved } = node;
-  const Picture = ICONS[kind];
+  const Picture = iconOf(node);
   // A flow's node has no page and no trace of its own.
   const whole = kind === "node" && parent ? parent : id;
   const page = linkToId(whole);
@@ -54,7 +56,7 @@ function About({ node, origin }: { node: Node; origin?: string }) {
             {label}
           </Title>
           <Text size="xs" c="dimmed">
-            {parent ? <References ids={[parent]} /> : kind === "dataset" ? id : kind}
+            {parent ? <References ids={[parent]} /> : kind === "dataset" ? readable(id) : kind}
           </Text>
         </div>
       </Group>
@@ -73,14 +75,19 @@ function About({ node, origin }: { node: Node; origin?: string }) {
           </Button>
         )}
         {kind !== "node" && id !== origin && (
-          <Button component={Link} href={linkToLineage(id)} variant="default" px={10}>
+          <Button
+            component={Link}
+            href={linkToLineage(id, kind === "term" ? undefined : run)}
+            variant="default"
+            px={10}
+          >
             Trace from here
           </Button>
         )}
       </Group>
       {unresolved && (
         <Alert color="orange" title="Unresolved" p="xs" flex="none" style={{ overflowWrap: "anywhere" }}>
-          {unresolved}
+          <Message text={unresolved} />
         </Alert>
       )}
     </>
@@ -142,7 +149,7 @@ function Step({ edge, node, isInGraph, via, doubt }: StepProps) {
           ta="left"
           c="inherit"
           fw={500}
-          title={node.id}
+          title={readable(node.id)}
           disabled={!isInGraph}
           onClick={() => select(node.id)}
         >
@@ -165,7 +172,8 @@ function Step({ edge, node, isInGraph, via, doubt }: StepProps) {
       {edge.expression && <code>{edge.expression}</code>}
       {(edge.unresolved || isIndirect || isWithheld) && (
         <Text size="xs" c="dimmed">
-          {isWithheld ? "Its expression may hold values, which a viewer does not see." : strokeOf(edge).why} {doubt}
+          {isWithheld ? "Its expression may hold values, which a viewer does not see." : strokeOf(edge).why}{" "}
+          {doubt && <Message text={doubt} />}
         </Text>
       )}
     </div>

@@ -3,7 +3,7 @@ import { IconSearch, IconSitemap } from "@tabler/icons-react";
 import { useDeferredValue, useState } from "react";
 import { Redirect } from "wouter";
 import { navigate } from "wouter/use-browser-location";
-import { namesOf } from "@/api/address";
+import { namesOf, readable } from "@/api/address";
 import { messageOf } from "@/api/client";
 import { useSearch } from "@/api/search";
 import { linkTo, linkToLineage, subjectOf, useParameter, useSubject } from "@/shell/links";
@@ -11,6 +11,7 @@ import { Filter } from "@/tree/Filter";
 import { useTree } from "@/tree/state";
 import { Tree } from "@/tree/Tree";
 import { ListPage } from "@/ui/page";
+import { plain } from "@/ui/wording";
 import { SavedGraphs, SavedView } from "./saved";
 import { TraceView } from "./TraceView";
 
@@ -67,7 +68,9 @@ function StartSearch() {
       placeholder="Start from a dataset, a column, a flow, a sequence or a term"
       leftSection={<IconSearch />}
       rightSection={waiting ? <Loader size={12} /> : <span />}
-      nothingFoundMessage={text.trim() && (error ? messageOf(error) : waiting ? "Searching…" : "Nothing matches.")}
+      nothingFoundMessage={
+        text.trim() && (error ? plain(messageOf(error)) : waiting ? "Searching…" : "Nothing matches.")
+      }
       data={hits.slice(0, 50).map((hit) => hit.id)}
       filter={({ options }) => options}
       renderOption={({ option }) => {
@@ -76,7 +79,7 @@ function StartSearch() {
           <>
             <Text fw={500}>{hit?.name}</Text>
             <Text size="xs" opacity={0.7} flex={1} truncate>
-              {option.value.split("#")[0]}
+              {readable(option.value.split("#")[0] ?? "")}
             </Text>
             <Badge variant="default">{hit?.kind}</Badge>
           </>

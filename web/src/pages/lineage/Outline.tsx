@@ -5,7 +5,7 @@ import { type KeyboardEvent, useId, useMemo, useRef, useState } from "react";
 import { sentence } from "@/ui/format";
 import { EdgeKind } from "./EdgeKind";
 import classes from "./Lineage.module.css";
-import { captionOf, ICONS } from "./looks";
+import { captionOf, iconOf } from "./looks";
 import { select } from "./model/exploration";
 import type { Index } from "./model/graph";
 import { type Branch, outlineOf } from "./model/outline";
@@ -110,7 +110,7 @@ function Label({ branch: { node, side = "upstream", edge, isRepeat } }: { branch
       </Text>
     );
   }
-  const Picture = ICONS[node.kind];
+  const Picture = iconOf(node);
   return (
     <>
       <Picture color="var(--mantine-color-dimmed)" />

@@ -12,6 +12,7 @@ import { Empty, Loaded, Loading } from "@/ui/states";
 import { Explorer } from "./Explorer";
 import { CopyLink, Trail } from "./heading";
 import { amend, isOfRun, kindOf, type Question, useQuestion, VIEWS, type View, viewsOf } from "./model/question";
+import { RunPicker } from "./RunPicker";
 import { SaveDialog } from "./saved";
 
 const DIRECTIONS = ["upstream", "both", "downstream"].map((value) => ({ value, label: sentence(value) }));
@@ -42,10 +43,13 @@ function Trace({ subject, kind, views, columns }: { subject: string; kind: strin
   // An overview or a failed trace has no start, whose details would offer this.
   const lacksStart = (view !== "data" && view !== "semantic") || (graph.isError && !isMissing);
   const page = kindOf(subject) && lacksStart && linkToId(subject);
+  const hasRuns =
+    view !== "internal" && view !== "external" && [undefined, "flow", "sequence"].includes(kindOf(subject));
   const lacksTerms = view === "semantic" && graph.data?.nodes.every((node) => node.kind !== "term");
   return (
     <div className="column">
       <Heading title={title} above={<Trail subject={subject} />} facts={<Badge flex="none">{kind}</Badge>}>
+        {hasRuns && <RunPicker question={question} />}
         {page && (
           <Button component={Link} href={page} variant="default">
             Open the {kind}
@@ -84,7 +88,16 @@ function Trace({ subject, kind, views, columns }: { subject: string; kind: strin
         <Reach question={question} column={column} columns={views.includes("semantic") ? columns : []} />
       </div>
       {isMissing ? (
-        <Empty icon={IconMapOff} title={isOfRun(view) ? "No run is on record" : `${title} was not found`}>
+        <Empty
+          icon={IconMapOff}
+          title={
+            question.run
+              ? "That run recorded nothing of this"
+              : isOfRun(view)
+                ? "No run is on record"
+                : `${title} was not found`
+          }
+        >
           {can("reader") && messageOf(graph.error)}
         </Empty>
       ) : lacksTerms ? (

@@ -1,27 +1,20 @@
-import {
-  IconBook2,
-  IconCode,
-  IconColumns3,
-  IconListNumbers,
-  IconPoint,
-  IconRoute,
-  IconTable,
-  IconTag,
-} from "@tabler/icons-react";
-import { parentOf } from "@/api/address";
+import { IconBook2, IconCode, IconColumns3, IconListNumbers, IconRoute, IconTable, IconTag } from "@tabler/icons-react";
+import { parentOf, readable } from "@/api/address";
+import { lookOf } from "@/canvas/nodeLooks";
 import { counted, number } from "@/ui/format";
 import type { Edge, Node } from "./model/graph";
 
-export const ICONS: Record<Node["kind"], typeof IconTable> = {
+const ICONS: Record<Exclude<Node["kind"], "node">, typeof IconTable> = {
   dataset: IconTable,
   column: IconColumns3,
   flow: IconRoute,
   procedure: IconCode,
   repository: IconBook2,
   sequence: IconListNumbers,
-  node: IconPoint,
   term: IconTag,
 };
+
+export const iconOf = ({ kind, type }: Node) => (kind === "node" ? lookOf(type)[0] : ICONS[kind]);
 
 export interface Stroke {
   label: string;
@@ -41,7 +34,7 @@ const STROKES: Record<NonNullable<Edge["kind"]> | "unresolved", Stroke> = {
   defines: { label: "defines", why: "The term defines this column.", dashes: "1 4", colors: ["#ae3ec9", "#da77f2"] },
   unresolved: {
     label: "unresolved",
-    why: "It may hold: which columns are used could not be worked out.",
+    why: "It is possible, but not certain: which columns are used could not be worked out.",
     dashes: "2 4",
     colors: ["#d9730d", "#ffa94d"],
   },
@@ -56,10 +49,10 @@ export function captionOf({ id, kind, type, parent, rows_read, rows_written }: N
     rows_read != null && `${counted(rows_read, "row")} read`,
     rows_written != null && `${counted(rows_written, "row")} ${kind === "dataset" ? "written" : "out"}`,
   ].filter(Boolean);
-  if (kind === "column") return parent ?? "";
+  if (kind === "column") return readable(parent ?? "");
   // Both counts in full would not fit on a card.
   if (kind === "dataset" && rows_read != null && rows_written != null)
     return `${number(rows_read)} read · ${number(rows_written)} written`;
-  if (kind === "dataset") return (rows.length ? rows : [parentOf(id)]).join(" · ");
+  if (kind === "dataset") return (rows.length ? rows : [readable(parentOf(id))]).join(" · ");
   return [type ?? kind, ...rows].join(" · ");
 }

@@ -1,13 +1,15 @@
-import { Anchor, Badge, Button, Table, Text, TextInput } from "@mantine/core";
+import { Anchor, Badge, Button, Table, TextInput } from "@mantine/core";
 import { IconBookmark, IconTrash } from "@tabler/icons-react";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
+import { readable } from "@/api/address";
 import { api, COSTLY, change, http, isStale, type Schemas } from "@/api/client";
 import { useCan } from "@/api/session";
-import { linkTo } from "@/shell/links";
-import { type Closable, Dialog, showDialog } from "@/ui/Dialog";
+import { linkToSaved } from "@/shell/links";
+import { type Closable, Dialog } from "@/ui/Dialog";
+import { showDeletion } from "@/ui/deletion";
 import { moment } from "@/ui/format";
 import { IconButton } from "@/ui/IconButton";
 import { Heading } from "@/ui/page";
@@ -17,7 +19,6 @@ import { Explorer } from "./Explorer";
 import { CopyLink, Trail } from "./heading";
 import type { Question } from "./model/question";
 
-const linkToSaved = (name: string) => linkTo("lineage", "", { saved: name });
 const useSavedGraphs = () => api.useQuery("get", "/api/lineage/saved");
 
 export function SaveDialog({ question, onClose }: Closable & { question: Question }) {
@@ -66,17 +67,18 @@ export function SaveDialog({ question, onClose }: Closable & { question: Questio
   );
 }
 
-function DeleteDialog({ name, onClose }: Closable & { name: string }) {
-  const submit = () => change(http.DELETE("/api/lineage/saved/{name}", { params: { path: { name } } }));
-  return (
-    <Dialog title={`Delete ${name}?`} verb="Delete" danger submit={submit} onClose={onClose}>
-      <Text>Links to this graph will no longer open. No data is touched.</Text>
-    </Dialog>
-  );
-}
+const askDelete = (name: string) =>
+  showDeletion({
+    name,
+    page: "/lineage",
+    list: "/api/lineage/saved",
+    request: () => http.DELETE("/api/lineage/saved/{name}", { params: { path: { name } } }),
+    effect: "Links to this graph will no longer open. No data is touched.",
+  });
 
 export function SavedView({ name }: { name: string }) {
   const graph = api.useQuery("get", "/api/lineage/saved/{name}", { params: { path: { name } } }, COSTLY);
+  const can = useCan();
   const when = useSavedGraphs().data?.find((each) => each.name === name)?.saved_at;
   const facts = (
     <Badge color="gray" flex="none">
@@ -88,6 +90,7 @@ export function SavedView({ name }: { name: string }) {
       <div style={{ borderBottom: "1px solid var(--line)", paddingBottom: 4 }}>
         <Heading title={name} above={<Trail />} facts={facts}>
           <CopyLink />
+          {can("editor") && <IconButton label={`Delete ${name}`} icon={IconTrash} onClick={() => askDelete(name)} />}
         </Heading>
       </div>
       <Loaded query={graph}>{(found) => <Explorer key={name} graph={found} title={name} />}</Loaded>
@@ -127,16 +130,12 @@ function List({ all }: { all: Schemas["SavedGraph"][] }) {
               </Anchor>
             </Table.Td>
             <Table.Td className="clipped" c={error ? "red" : "dimmed"} title={error ?? undefined}>
-              {error ?? (start?.join(", ") || "An overview")}
+              {error ?? (start?.map(readable).join(", ") || "An overview")}
             </Table.Td>
             <Table.Td c="dimmed">{saved_at && moment(saved_at)}</Table.Td>
             <Table.Td py={0}>
               {can("editor") && (
-                <IconButton
-                  label={`Delete ${name}`}
-                  icon={IconTrash}
-                  onClick={() => showDialog(DeleteDialog, { name })}
-                />
+                <IconButton label={`Delete ${name}`} icon={IconTrash} onClick={() => askDelete(name)} />
               )}
             </Table.Td>
           </Table.Tr>

@@ -1,41 +1,68 @@
 import { Badge, Group, MultiSelect, Paper, Select, Table, Text, UnstyledButton } from "@mantine/core";
 import { IconChevronDown, IconChevronRight, IconX } from "@tabler/icons-react";
 import { useState } from "react";
+import { readable } from "@/api/address";
 import type { Schemas } from "@/api/client";
 import { number } from "@/ui/format";
 import { IconButton } from "@/ui/IconButton";
+import { LongTable } from "@/ui/LongTable";
 import { Remarks } from "@/ui/Remarks";
 import { assigned, editOrder, exactly, type Order } from "./order";
 
 type Forecast = Schemas["Forecast"];
 
+const nameOf = (copy: Forecast) => readable(copy.source);
+const wouldFail = (copy: Forecast) => copy.error !== null;
+
 export function Copies({ copies, order }: { copies: Forecast[]; order: Order }) {
+  // A row that scrolls out of view is gone, so it cannot keep this itself.
+  const [opened, setOpened] = useState<ReadonlyMap<string, boolean>>(new Map());
+  const isAlone = copies.length === 1;
+  const head = (
+    <>
+      <Table.Th pl={38}>Source</Table.Th>
+      <Table.Th>Target</Table.Th>
+      <Table.Th w="20%">Mode</Table.Th>
+      <Table.Th w={90} ta="right">
+        Columns
+      </Table.Th>
+      <Table.Td w={54} />
+    </>
+  );
   return (
-    <Table stickyHeader layout="fixed" withRowBorders={false} aria-label="Plan">
-      <Table.Thead className="ruled">
-        <Table.Tr>
-          <Table.Th pl={38}>Source</Table.Th>
-          <Table.Th>Target</Table.Th>
-          <Table.Th w={200}>Mode</Table.Th>
-          <Table.Th w={90} ta="right">
-            Columns
-          </Table.Th>
-          <Table.Td w={54} />
-        </Table.Tr>
-      </Table.Thead>
-      {copies.map((copy) => (
-        <Copy key={copy.source} copy={copy} order={order} isAlone={copies.length === 1} />
-      ))}
-    </Table>
+    <LongTable
+      label="Plan"
+      head={head}
+      items={copies}
+      nameOf={nameOf}
+      failing={["Only those that would fail", wouldFail]}
+    >
+      {(copy) => (
+        <Copy
+          copy={copy}
+          order={order}
+          isAlone={isAlone}
+          isOpen={opened.get(copy.source) ?? isAlone}
+          setOpen={(isOpen) => setOpened(new Map(opened).set(copy.source, isOpen))}
+        />
+      )}
+    </LongTable>
   );
 }
 
-function Copy({ copy, order, isAlone }: { copy: Forecast; order: Order; isAlone: boolean }) {
+interface CopyProps {
+  copy: Forecast;
+  order: Order;
+  isAlone: boolean;
+  isOpen: boolean;
+  setOpen: (isOpen: boolean) => void;
+}
+
+function Copy({ copy, order, isAlone, isOpen, setOpen }: CopyProps) {
   const { source, target, mode, cursor, key, columns, notices, error } = copy;
-  const [isOpen, setOpen] = useState(isAlone);
   const Chevron = isOpen ? IconChevronDown : IconChevronRight;
   return (
-    <Table.Tbody className="ruled" aria-label={source}>
+    <>
       <Table.Tr>
         <Table.Td>
           <UnstyledButton
@@ -43,32 +70,29 @@ function Copy({ copy, order, isAlone }: { copy: Forecast; order: Order; isAlone:
             w="100%"
             fz="sm"
             fw={500}
-            title={source}
             aria-expanded={isOpen}
             onClick={() => setOpen(!isOpen)}
           >
             <Chevron style={{ margin: "2px 6px 0 0", opacity: 0.6 }} />
-            <span className="clipped">{source}</span>
+            {readable(source)}
           </UnstyledButton>
         </Table.Td>
-        <Table.Td className="clipped" title={target}>
-          {target}
-        </Table.Td>
+        <Table.Td>{readable(target)}</Table.Td>
         <Table.Td>
-          <Group gap={6} wrap="nowrap">
+          <Group gap="0 6px" mih={20}>
             <Badge color={mode === "replace" ? "gray" : undefined} flex="none">
               {mode}
             </Badge>
-            <Text size="xs" c="dimmed" truncate>
+            <Text size="xs" c="dimmed">
               {[key.length > 0 && `by ${key.join(", ")}`, cursor && `cursor ${cursor}`].filter(Boolean).join(" · ")}
             </Text>
           </Group>
         </Table.Td>
         <Table.Td ta="right">{columns.length > 0 && number(columns.length)}</Table.Td>
-        <Table.Td>
+        <Table.Td pt={6} pb={0} lh={1}>
           {!isAlone && (
             <IconButton
-              label={`Leave out ${source}`}
+              label={`Leave out ${readable(source)}`}
               icon={IconX}
               size="sm"
               onClick={() =>
@@ -86,7 +110,7 @@ function Copy({ copy, order, isAlone }: { copy: Forecast; order: Order; isAlone:
           </Table.Td>
         </Table.Tr>
       )}
-    </Table.Tbody>
+    </>
   );
 }
 

@@ -9,7 +9,7 @@ import { Heading } from "@/ui/page";
 import { Empty, Failure, Loading, Notices } from "@/ui/states";
 import { Copies } from "./Copies";
 import { OrderForm } from "./OrderForm";
-import { useOrder, withLabels } from "./order";
+import { useOrder } from "./order";
 import { usePlan } from "./plan";
 
 export default function MigratePage() {
@@ -27,7 +27,7 @@ export default function MigratePage() {
   const failing = plan?.copies.filter((copy) => copy.error).length ?? 0;
   const notices = [
     ...(plan?.remembered ? [`This is the migration ${plan.name}, which exists. Edits to its flows are kept.`] : []),
-    ...(plan ? [...plan.changes, ...plan.notices].map(withLabels) : []),
+    ...(plan ? [...plan.changes, ...plan.notices] : []),
     ...(failing ? [`${counted(failing, "dataset")} would fail. The others would still be copied.`] : []),
   ];
   const submit = (label: string, run: boolean) => (
@@ -73,18 +73,18 @@ export default function MigratePage() {
           <>
             {fault ? (
               <Box px="md" py={6}>
-                <Failure error={withLabels(messageOf(fault))} />
+                <Failure error={fault} />
               </Box>
             ) : (
               <Notices notices={notices} />
             )}
-            <div className="scroll" style={{ opacity: isReady ? 1 : 0.55 }} aria-busy={isPending}>
+            <div className="column" style={{ opacity: isReady ? 1 : 0.55 }} aria-busy={isPending}>
               <Copies copies={plan.copies} order={inForce} />
             </div>
           </>
         ) : refusal ? (
           <Empty icon={IconAlertCircle} color="red" title="This cannot be migrated yet">
-            {withLabels(messageOf(refusal))}
+            {messageOf(refusal)}
           </Empty>
         ) : (
           <Loading label="Reading the sources' columns" />

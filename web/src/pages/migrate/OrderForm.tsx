@@ -2,12 +2,14 @@ import { Button, Group, Input, NativeSelect, Stack, TagsInput, Text, TextInput, 
 import { IconPlus, IconX } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { useId, useState } from "react";
+import { readable } from "@/api/address";
 import { api, type Schemas } from "@/api/client";
 import { DatasetPicker } from "@/pickers/DatasetPicker";
 import { ScheduleEditor } from "@/schedules/ScheduleEditor";
 import { listing } from "@/tree/lines";
 import { IconButton } from "@/ui/IconButton";
-import { editOrder, LABELS, type Order } from "./order";
+import { LABELS } from "@/ui/wording";
+import { editOrder, type Order } from "./order";
 import type { Plan } from "./plan";
 
 type Mode = Schemas["Forecast"]["mode"];
@@ -108,11 +110,11 @@ function Sources({ sources }: { sources: string[] }) {
       <Stack role="list" aria-label="Sources" gap={0} mah={140} className="scroll" mb={4}>
         {sources.map((source) => (
           <Group role="listitem" key={source} gap={4} wrap="nowrap" h={26} flex="none">
-            <Text flex={1} truncate title={source}>
-              {source}
+            <Text flex={1} truncate title={readable(source)}>
+              {readable(source)}
             </Text>
             <IconButton
-              label={`Remove ${source}`}
+              label={`Remove ${readable(source)}`}
               icon={IconX}
               size="sm"
               onClick={() => editOrder({ sources: sources.filter((each) => each !== source) })}

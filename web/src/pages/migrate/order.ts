@@ -33,19 +33,3 @@ export const assigned = (list: string[], table: string, value: string | null) =>
 
 /** The pattern that matches this address and no other. */
 export const exactly = (address: string) => address.replace(/[[*?]/g, "[$&]");
-
-/** The form's labels, by the flags of `tod migrate` that messages name. */
-export const LABELS = {
-  "--exclude": "Leave out",
-  "--name": "Sequence name",
-  "--target-name": "Target name",
-  "--as": "Format",
-  "--mode": "Mode",
-  "--key": "Keys",
-  "--cursor": "Cursors",
-};
-
-export const withLabels = (message: string) =>
-  message.replace(/(?<=^|\s)--[a-z-]+/g, (flag) =>
-    flag in LABELS ? `“${LABELS[flag as keyof typeof LABELS]}”` : flag,
-  );

@@ -1,10 +1,11 @@
 import { Badge, Button, NativeSelect, Stack, Text, TextInput, Title } from "@mantine/core";
-import { IconAlertCircle, IconSearch, IconTrash, IconZoomCancel } from "@tabler/icons-react";
+import { IconSearch, IconTrash, IconZoomCancel } from "@tabler/icons-react";
 import { useState } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { api, COSTLY, http, type Schemas } from "@/api/client";
 import { useCan } from "@/api/session";
 import { Sample } from "@/grid/Sample";
+import { Mender } from "@/mending/Mender";
 import { Preview } from "@/pages/catalog/Preview";
 import { linkTo, useParameter } from "@/shell/links";
 import { ColumnTable } from "@/ui/ColumnTable";
@@ -32,7 +33,7 @@ export function RepositoryView({ repository }: Props) {
           { name: "information", label: "Information", view: <Information repository={repository} /> },
           hasRows && { name: "preview", label: "Preview", view: <Preview address={dataset} /> },
           hasRows && { name: "search", label: "Trial search", view: <TrialSearch repository={repository} /> },
-          can("editor") && { name: "edit", label: "Edit", view: <Edit name={name} /> },
+          can("editor") && !repository.error && { name: "edit", label: "Edit", view: <Edit name={name} /> },
         ]}
       />
     </>
@@ -44,7 +45,7 @@ const askDelete = (name: string) =>
     name,
     page: "/repositories",
     request: () => http.DELETE("/api/repositories/{name}", { params: { path: { name } } }),
-    effect: "The repository and its rules are deleted for good. Its dataset stays.",
+    effect: "Its dataset stays.",
   });
 
 function Information({ repository: { name, dataset, rules = {}, error } }: Props) {
@@ -55,11 +56,7 @@ function Information({ repository: { name, dataset, rules = {}, error } }: Props
     { ...COSTLY, enabled: !error },
   );
   if (error || !dataset) {
-    return (
-      <Empty icon={IconAlertCircle} color="red" title="This repository does not load">
-        {error}
-      </Empty>
-    );
+    return <Mender kind="repository" name={name} error={error} />;
   }
   const ruleOf = new Map(Object.entries(rules));
   return (

@@ -6,7 +6,7 @@ import { useCan } from "@/api/session";
 import { StatusBadge } from "@/runs/StatusBadge";
 import { Targets } from "@/runs/Targets";
 import { type Running, type RunState, type RunSummary, useRuns } from "@/runs/useRun";
-import { linkTo } from "@/shell/links";
+import { linkTo, linkToLineage } from "@/shell/links";
 import { counted, moment, number } from "@/ui/format";
 import { Empty, Failure, Loaded, Loading, Notices } from "@/ui/states";
 import { tellFailure } from "@/ui/tell";
@@ -62,6 +62,16 @@ function Run({ state, running, onRetry }: Props & { state: RunState }) {
           <StatusBadge status={run.status} />
           <Text truncate>{targets.length > 0 && tally.filter(Boolean).join(" · ")}</Text>
         </Group>
+        {run.is_over && run.name && written.length > 0 && (
+          <Button
+            component={Link}
+            href={`${linkToLineage(`sequence:${run.name}`, run.id)}&view=summary`}
+            variant="subtle"
+            color="gray"
+          >
+            This run's lineage
+          </Button>
+        )}
         {running.link && (
           <Button
             component="a"
@@ -102,9 +112,7 @@ function Run({ state, running, onRetry }: Props & { state: RunState }) {
         </Box>
       )}
       {targets.length > 0 ? (
-        <div className="scroll">
-          <Targets targets={targets} />
-        </div>
+        <Targets key={run.id} targets={targets} />
       ) : (
         !run.is_over && <Loading label="The run is starting" />
       )}

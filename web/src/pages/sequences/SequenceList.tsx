@@ -1,6 +1,7 @@
 import { Anchor, Badge, Button, Group, Table, Text } from "@mantine/core";
 import { IconListNumbers, IconPlus, IconTransfer } from "@tabler/icons-react";
 import { Link } from "wouter";
+import { readable } from "@/api/address";
 import { api } from "@/api/client";
 import { useCan } from "@/api/session";
 import { StatusBadge } from "@/runs/StatusBadge";
@@ -9,6 +10,7 @@ import { linkTo } from "@/shell/links";
 import { counted, moment } from "@/ui/format";
 import { ListPage } from "@/ui/page";
 import { Empty, Loaded, Notices } from "@/ui/states";
+import { plain } from "@/ui/wording";
 import { lacksScheduler, Schedule, type Sequence } from "./Schedule";
 
 export const ABOUT = "A sequence runs flows in order, when you ask or on a schedule.";
@@ -63,7 +65,8 @@ export function SequenceList() {
 function Row({ sequence }: { sequence: Sequence }) {
   const { name, settings, error, migration, order, is_paused, timetable, last_run } = sequence;
   const next = timetable?.next_runs[0];
-  const about = settings?.description ?? (migration && `${migration.sources.join(", ")} → ${migration.to}`);
+  const about =
+    settings?.description ?? (migration && `${migration.sources.map(readable).join(", ")} → ${readable(migration.to)}`);
   return (
     <Table.Tr>
       <Table.Td>
@@ -73,12 +76,12 @@ function Row({ sequence }: { sequence: Sequence }) {
           </Anchor>
           {error && (
             <Badge color="red" flex="none">
-              broken
+              Broken
             </Badge>
           )}
         </Group>
         <Text size="xs" c="dimmed" truncate>
-          {error ?? [counted(order.length, "flow"), about].filter(Boolean).join(" · ")}
+          {error ? plain(error) : [counted(order.length, "flow"), about].filter(Boolean).join(" · ")}
         </Text>
       </Table.Td>
       <Table.Td>{settings?.schedule ? <Schedule sequence={sequence} /> : <Text c="dimmed">None</Text>}</Table.Td>

@@ -1,15 +1,17 @@
-import { Anchor, Badge, Box, Button, Text } from "@mantine/core";
-import { IconPlayerPlay, IconRefresh, IconSitemap, IconTransfer, IconTrash } from "@tabler/icons-react";
+import { Anchor, Badge, Box, Button } from "@mantine/core";
+import { IconPlayerPlay, IconSitemap, IconTransfer, IconTrash } from "@tabler/icons-react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
+import { readable } from "@/api/address";
 import { api, http } from "@/api/client";
 import { useCan } from "@/api/session";
+import { Mender } from "@/mending/Mender";
 import { migrationLink } from "@/pages/migrate/order";
+import { fullRefresh } from "@/runs/fullRefresh";
 import { type RunOptions, useRun } from "@/runs/useRun";
 import { NO_SCHEDULER } from "@/schedules/ScheduleEditor";
 import { linkTo, linkToLineage, useParameter } from "@/shell/links";
 import { type Command, CommandMenu } from "@/ui/commands";
-import { Dialog, showDialog } from "@/ui/Dialog";
 import { showDeletion } from "@/ui/deletion";
 import { Heading, PageTabs } from "@/ui/page";
 import { Failure, Loaded, Notices } from "@/ui/states";
@@ -48,7 +50,7 @@ function View({ sequence }: { sequence: Sequence }) {
       onError: tellFailure,
     });
   const commands: Command[] = [
-    ...(error ? [] : [{ label: "Run with a full refresh", icon: IconRefresh, run: () => askRefresh(name, start) }]),
+    ...(error ? [] : [fullRefresh(name, start)]),
     ...(migration
       ? [
           {
@@ -66,7 +68,10 @@ function View({ sequence }: { sequence: Sequence }) {
         title={name}
         above={<Trail />}
         facts={is_paused && settings?.schedule && <Badge color="gray">paused</Badge>}
-        about={settings?.description ?? (migration && `Copies ${migration.sources.join(", ")} to ${migration.to}.`)}
+        about={
+          settings?.description ??
+          (migration && `Copies ${migration.sources.map(readable).join(", ")} to ${readable(migration.to)}.`)
+        }
       >
         <Box mr="sm">
           <Schedule sequence={sequence} />
@@ -92,13 +97,18 @@ function View({ sequence }: { sequence: Sequence }) {
           </>
         )}
       </Heading>
-      {error && (
+      {error && settings && (
         <Box px="md" pb={6}>
           <Failure error={error} />
         </Box>
       )}
       <PageTabs
         tabs={[
+          settings === null && {
+            name: "mend",
+            label: "Mend",
+            view: <Mender kind="sequence" name={name} error={error} />,
+          },
           {
             name: "runs",
             label: "Runs",
@@ -116,20 +126,10 @@ function View({ sequence }: { sequence: Sequence }) {
   );
 }
 
-const askRefresh = (name: string, start: (options: RunOptions) => void) =>
-  showDialog(Dialog, {
-    title: `Refresh ${name} fully?`,
-    verb: "Run",
-    submit: async () => start({ full_refresh: true }),
-    children: (
-      <Text>Each target that has a cursor gets all of its source's rows, and loses those that the source lacks.</Text>
-    ),
-  });
-
 const askDelete = (name: string) =>
   showDeletion({
     name,
     page: "/sequences",
     request: () => http.DELETE("/api/sequences/{name}", { params: { path: { name } } }),
-    effect: "The sequence and its schedule are deleted for good. Its flows, and what they wrote, stay.",
+    effect: "Its schedule stops. Its flows, and what they wrote, stay.",
   });

@@ -2,6 +2,7 @@ import { Anchor, Badge, Select, Text } from "@mantine/core";
 import { IconPlus, IconX } from "@tabler/icons-react";
 import { useRef, useState } from "react";
 import { Link } from "wouter";
+import { readable } from "@/api/address";
 import { api } from "@/api/client";
 import { linkTo } from "@/shell/links";
 import { IconButton } from "@/ui/IconButton";
@@ -51,8 +52,8 @@ export function Steps({ own, steps: listed, onChange }: StepsProps) {
               </Anchor>
               {step?.kind === "sequence" && <Badge color="gray">sequence</Badge>}
               {all && (!step || step.is_broken) && <Badge color="red">{step ? "cannot run" : "missing"}</Badge>}
-              <Text c="dimmed" flex={1} ta="right" truncate title={step?.writes.join("\n")}>
-                {step?.writes.join(", ")}
+              <Text c="dimmed" flex={1} ta="right" truncate title={step?.writes.map(readable).join("\n")}>
+                {step?.writes.map(readable).join(", ")}
               </Text>
               {onChange && <IconButton label={`Remove ${name}`} icon={IconX} size="sm" onClick={() => remove(name)} />}
             </>

@@ -1,20 +1,53 @@
-import { Badge, Button, Group, Table, Text, TextInput } from "@mantine/core";
+import { Badge, Button, Group, Table, Text } from "@mantine/core";
 import { IconTrash } from "@tabler/icons-react";
 import { useState } from "react";
-import { api, change, http, reread, type Schemas } from "@/api/client";
+import { readable } from "@/api/address";
+import { api, http, reread, type Schemas } from "@/api/client";
 import { type Closable, Dialog, showDialog } from "@/ui/Dialog";
-import { bytes, counted, moment } from "@/ui/format";
+import type { Discarded } from "@/ui/deletion";
+import { bytes, counted, moment, sentence } from "@/ui/format";
 import { IconButton } from "@/ui/IconButton";
 import { ListPage } from "@/ui/page";
 import { Empty, Loaded } from "@/ui/states";
-import { tell } from "@/ui/tell";
+import { RestoreDocumentDialog, RestoreFileDialog } from "./restoring";
 
-type Item = Schemas["TrashItem"];
+interface Item {
+  id: string;
+  name: string;
+  what: string;
+  reason: string;
+  at: string;
+  restore: () => void;
+  forget: () => Promise<unknown>;
+}
 
 const FIRST_ITEMS = 100;
 
+const ofFile = (item: Schemas["TrashItem"]): Item => ({
+  ...item,
+  name: readable(item.address),
+  what: sentence(item.kind) + (item.size == null ? "" : `, ${bytes(item.size)}`),
+  restore: () => showDialog(RestoreFileDialog, { item }),
+  forget: () => http.DELETE("/api/trash/{id}", { params: { path: { id: item.id } } }),
+});
+
+const ofDocument = (item: Discarded): Item => ({
+  ...item,
+  what: item.kind === "graph" ? "Saved graph" : sentence(item.kind),
+  reason: "deleted",
+  restore: () => showDialog(RestoreDocumentDialog, { item }),
+  forget: () => http.DELETE("/api/trash/documents/{id}", { params: { path: { id: item.id } } }),
+});
+
+function useItems() {
+  const [files, documents] = [api.useQuery("get", "/api/trash"), api.useQuery("get", "/api/trash/documents")];
+  const both = files.data && documents.data && [...files.data.map(ofFile), ...documents.data.map(ofDocument)];
+  const data = both?.sort((a, b) => Date.parse(b.at) - Date.parse(a.at));
+  return { data, error: files.error ?? documents.error, refetch: reread };
+}
+
 export default function TrashPage() {
-  const trash = api.useQuery("get", "/api/trash");
+  const trash = useItems();
   const [most, setMost] = useState(FIRST_ITEMS);
   const all = trash.data ?? [];
   const emptying = all.length > 0 && (
@@ -25,7 +58,7 @@ export default function TrashPage() {
   return (
     <ListPage
       title="Trash"
-      about="Deleted files, and the old content of those that were replaced, repaired or edited."
+      about="All that was deleted, and the old content of files that were replaced, repaired or edited."
       actions={emptying}
     >
       <Loaded query={trash}>
@@ -33,18 +66,18 @@ export default function TrashPage() {
           items.length ? (
             <Table
               data={{
-                head: ["File", "Why", "When", "Size", ""],
+                head: ["Name", "What", "Why", "When", ""],
                 body: items.slice(0, most).map((item) => [
-                  <Text key="address" fw={500} style={{ overflowWrap: "anywhere" }}>
-                    {item.address}
+                  <Text key="name" fw={500} style={{ overflowWrap: "anywhere" }}>
+                    {item.name}
                   </Text>,
+                  item.what,
                   <Badge key="reason" color="gray">
                     {item.reason}
                   </Badge>,
                   moment(item.at),
-                  item.size == null ? item.kind : bytes(item.size),
                   <Group key="actions" gap={6} justify="end" wrap="nowrap">
-                    <Button variant="default" size="compact-xs" onClick={() => showDialog(RestoreDialog, { item })}>
+                    <Button variant="default" size="compact-xs" onClick={item.restore}>
                       Restore
                     </Button>
                     <IconButton
@@ -70,40 +103,16 @@ export default function TrashPage() {
   );
 }
 
-function RestoreDialog({ item, onClose }: Closable & { item: Item }) {
-  const [to, setTo] = useState(item.address);
-  async function submit() {
-    const done = await change(
-      http.POST("/api/trash/{id}/restore", { params: { path: { id: item.id }, query: { to } } }),
-    );
-    tell(
-      `Restored ${done.address}.${done.replaced ? " The file that had its name is in the trash." : ""}`,
-      done.notices,
-    );
-  }
-  return (
-    <Dialog title="Restore" verb="Restore" submit={submit} onClose={onClose}>
-      <TextInput
-        label="Address"
-        description="A file that is there now goes to the trash."
-        data-autofocus
-        value={to}
-        onChange={({ target }) => setTo(target.value)}
-      />
-    </Dialog>
-  );
-}
-
 /** It deletes the items that were on the screen, and none that came since. */
 function ForgetDialog({ items, onClose }: Closable & { items: Item[] }) {
   async function submit() {
     try {
-      for (const { id } of items) await http.DELETE("/api/trash/{id}", { params: { path: { id } } });
+      for (const item of items) await item.forget();
     } finally {
       await reread();
     }
   }
-  const what = items.length === 1 ? items[0]?.address : counted(items.length, "item");
+  const what = items.length === 1 ? items[0]?.name : counted(items.length, "item");
   return (
     <Dialog title={`Delete ${what} for good?`} verb="Delete" danger submit={submit} onClose={onClose}>
       This cannot be undone.

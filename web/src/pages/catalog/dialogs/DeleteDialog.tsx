@@ -1,7 +1,7 @@
 import { Alert, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { parentOf } from "@/api/address";
+import { parentOf, readable } from "@/api/address";
 import { at, COSTLY, http, reread } from "@/api/client";
 import type { Entry } from "@/tree/lines";
 import { type Closable, Dialog } from "@/ui/Dialog";
@@ -47,7 +47,7 @@ export function DeleteDialog({ entries, onClose }: Closable & { entries: Entry[]
     >
       {entries.length > 1 && (
         <Text c="dimmed" lineClamp={6}>
-          {body.join(", ")}
+          {body.map(readable).join(", ")}
         </Text>
       )}
       <Text>

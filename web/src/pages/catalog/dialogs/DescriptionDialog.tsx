@@ -1,5 +1,6 @@
 import { Textarea } from "@mantine/core";
 import { useState } from "react";
+import { readable } from "@/api/address";
 import { api, at, COSTLY, change, http } from "@/api/client";
 import { type Closable, Dialog } from "@/ui/Dialog";
 import { Overwrite } from "@/ui/Overwrite";
@@ -22,7 +23,7 @@ export function DescriptionDialog({ address, onClose }: Closable & { address: st
       .then(onClose, tellFailure);
   return (
     <Dialog
-      title={`Describe ${address}`}
+      title={`Describe ${readable(address)}`}
       verb="Save"
       disabled={!saved}
       submit={() => save()}

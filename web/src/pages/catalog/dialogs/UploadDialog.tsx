@@ -4,13 +4,14 @@ import { IconCheck, IconX } from "@tabler/icons-react";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { navigate } from "wouter/use-browser-location";
-import { nameOf } from "@/api/address";
+import { nameOf, readable } from "@/api/address";
 import { reread, type Schemas } from "@/api/client";
 import { linkTo } from "@/shell/links";
 import { listing } from "@/tree/lines";
 import { type Closable, Dialog } from "@/ui/Dialog";
 import { bytes, counted, number } from "@/ui/format";
 import { IconButton } from "@/ui/IconButton";
+import { Message } from "@/ui/Message";
 import { tell } from "@/ui/tell";
 import { type Upload, useUploads } from "./uploads";
 
@@ -43,7 +44,7 @@ export function UploadDialog({ folder, dropped = [], onClose }: Closable & { fol
 
   return (
     <Dialog
-      title={`Upload to ${folder}`}
+      title={`Upload to ${readable(folder)}`}
       verb="Upload"
       size={500}
       disabled={!uploads.length}
@@ -118,7 +119,11 @@ function Line({
       </Group>
       {sent !== undefined && <Progress aria-label={file.name} size="xs" value={sent * 100} animated={sent === 1} />}
       <Text size="xs" c={error ? "var(--mantine-color-error)" : "dimmed"}>
-        {error ?? (replaces && !done && "Replaces the file of this name, which goes to the trash.")}
+        {error ? (
+          <Message text={error} />
+        ) : (
+          replaces && !done && "Replaces the file of this name, which goes to the trash."
+        )}
       </Text>
     </div>
   );

@@ -2,7 +2,7 @@ import { Input, Text, Textarea } from "@mantine/core";
 import { useId, useState } from "react";
 import { flushSync } from "react-dom";
 import { navigate } from "wouter/use-browser-location";
-import { childOf, contains, nameOf, parentOf } from "@/api/address";
+import { childOf, contains, nameOf, parentOf, readable } from "@/api/address";
 import { at, change, http, reread } from "@/api/client";
 import { DatasetPicker } from "@/pickers/DatasetPicker";
 import { linkTo, subjectOf } from "@/shell/links";
@@ -38,7 +38,7 @@ export function NewFolderDialog({ folder, onClose }: Closable & { folder: string
     const { address } = await change(http.POST("/api/files/folder", at(childOf(folder, name))));
     navigate(linkTo("catalog", address));
   }
-  return <NameDialog title={`New folder in ${folder}`} verb="Create" submit={submit} onClose={onClose} />;
+  return <NameDialog title={`New folder in ${readable(folder)}`} verb="Create" submit={submit} onClose={onClose} />;
 }
 
 export function NewCsvDialog({ folder, onClose }: Closable & { folder: string }) {
@@ -50,7 +50,7 @@ export function NewCsvDialog({ folder, onClose }: Closable & { folder: string })
   }
   return (
     <NameDialog
-      title={`New CSV file in ${folder}`}
+      title={`New CSV file in ${readable(folder)}`}
       verb="Create"
       initial="untitled.csv"
       submit={submit}

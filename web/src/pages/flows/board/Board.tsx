@@ -34,7 +34,7 @@ export function Board({ editor, ran }: { editor: Editor; ran?: Schemas["RunNode"
     [types, design, places, selected, check.faults, check.notices, ran],
   );
   useLayoutEffect(() => setWires((before) => wiresOf(links, before)), [links]);
-  useView(editor, frame);
+  useView(editor);
 
   function onNodesChange(changes: NodeChangeset<Card>) {
     setCards((before) => changes.applyTo(before));
@@ -92,7 +92,7 @@ export function Board({ editor, ran }: { editor: Editor; ran?: Schemas["RunNode"
         nodes={cards}
         edges={wires}
         nodeTypes={CARDS}
-        fitView={false}
+        selectNodesOnDrag={false}
         onlyRenderVisibleElements={cards.length >= LARGE}
         nodesDraggable={canEdit}
         nodesConnectable={canEdit}

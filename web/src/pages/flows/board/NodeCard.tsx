@@ -3,6 +3,7 @@ import { IconAlertCircleFilled, IconCheck, IconClock, IconInfoCircle, IconMinus 
 import { Handle, type Node, type NodeProps, Position } from "@xyflow/react";
 import { memo } from "react";
 import type { Schemas } from "@/api/client";
+import { counted } from "@/ui/format";
 import { CARD } from "../state/places";
 import classes from "./Board.module.css";
 import { TypeIcon } from "./TypeIcon";
@@ -12,6 +13,8 @@ export type Card = Node<{
   summary: string;
   inputs: string[];
   outputs: string[];
+  /** Those that the last run read or wrote. */
+  rows?: number | null;
   fault?: string;
   notice?: string;
   status?: Schemas["RunNode"]["status"];
@@ -44,14 +47,15 @@ function Port({ name, row, side }: { name: string; row: number; side: Position }
 }
 
 export const NodeCard = memo(
-  ({ id, data: { type, summary, inputs, outputs, fault, notice, status } }: NodeProps<Card>) => (
+  ({ id, data: { type, summary, inputs, outputs, rows, fault, notice, status } }: NodeProps<Card>) => (
     <div className={classes.card} data-faulty={fault ? true : undefined} title={`${id}\n${fault ?? notice ?? summary}`}>
       <div className={classes.head} style={{ height: CARD.head - 2 }}>
         <TypeIcon type={type} />
         <b className="clipped">{id}</b>
-        <span className="clipped">{fault ?? summary}</span>
+        <span>{(fault ?? summary).split(/(?<=[_/])|(?=\.\w)/).flatMap((part, at) => [part, <wbr key={at} />])}</span>
       </div>
       <span className={classes.mark}>
+        {rows != null && <span>{counted(rows, "row")}</span>}
         {fault ? MARKS.failed : status ? MARKS[status] : notice && <IconInfoCircle role="img" aria-label="Notice" />}
       </span>
       {inputs.map((name, row) => (

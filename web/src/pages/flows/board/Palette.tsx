@@ -15,8 +15,6 @@ import { DRAGGED_TYPE } from "./Board";
 import classes from "./Board.module.css";
 import { TypeIcon } from "./TypeIcon";
 
-const STEPS: Record<string, number> = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -2, ArrowDown: 2 };
-
 /** What can go on the canvas: node types, and below them the catalog's datasets. */
 export function Palette({ editor }: { editor: Editor }) {
   const [filter, setFilter] = useState("");
@@ -27,13 +25,14 @@ export function Palette({ editor }: { editor: Editor }) {
   /** Arrows move, and a letter goes to the next type that starts with it. */
   function onKeyDown(event: KeyboardEvent, index: number) {
     const starts = types.flatMap((type, at) => (type[0] === event.key && !event.ctrlKey && !event.metaKey ? at : []));
-    const step = STEPS[event.key];
+    const across = getComputedStyle(event.currentTarget.parentElement as Element).gridTemplateColumns.split(" ").length;
+    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -across, ArrowDown: across }[event.key];
     const next = step ? index + step : (starts.find((at) => at > index) ?? starts[0]);
     (event.currentTarget.parentElement?.children[next ?? -1] as HTMLElement | undefined)?.focus();
   }
 
   return (
-    <aside className="sidebar" style={{ width: 224 }} aria-label="Palette">
+    <aside className="sidebar" aria-label="Palette">
       <div id="palette" role="toolbar" aria-label="Node types" className={classes.palette}>
         {types.map((type, index) => (
           <Tooltip key={type} label={aboutOf(typeOf(editor.types, { type }))} position="right" multiline maw={260}>

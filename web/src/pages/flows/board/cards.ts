@@ -1,13 +1,12 @@
 import type { Edge } from "@xyflow/react";
-import { nameOf } from "@/api/address";
+import { namesOf } from "@/api/address";
 import type { Schemas } from "@/api/client";
 import { isValues, type Values } from "@/forms/schema";
-import { counted } from "@/ui/format";
+import { plain } from "@/ui/wording";
 import type { Link } from "../state/design";
 import type { Editor } from "../state/editor";
 import { remarkIn, worded } from "../state/feedback";
 import { type NodeType, titleOf, typeOf } from "../state/nodeTypes";
-import { CARD, heightOf } from "../state/places";
 import { type Card, handleOf } from "./NodeCard";
 
 export type Wire = Edge<{ link: Link }>;
@@ -15,7 +14,9 @@ export type Wire = Edge<{ link: Link }>;
 /** Its dataset, or else its first setting in a few words. */
 function summaryOf(node: Values, { inputs, schema }: NodeType): string {
   if (node.description) return String(node.description);
-  if (node.dataset) return nameOf(String(node.dataset));
+  // A table's name says little without its schema's.
+  const names = namesOf(String(node.dataset ?? ""));
+  if (names.length) return names.slice(names.at(-1)?.includes(".") ? -1 : -2).join("/");
   const own = Object.keys(schema.properties ?? {}).filter((name) => name !== "type" && node[name] != null);
   const setting = own.find((name) => !inputs.some((each) => each.setting === name));
   const value = setting && node[setting];
@@ -37,24 +38,25 @@ export function cardsOf(
     const type = typeOf(types, node);
     const [fault, notice] = [check.faults, check.notices].map((all) => all.find((each) => each.node === id));
     const run = ran?.find((each) => each.node === id);
-    const summary = summaryOf(node, type);
+    const { x, y, width, height } = places.get(id) ?? { x: 0, y: 0 };
     const data = {
       type: node.type,
-      summary: run?.rows == null ? summary : `${counted(run.rows, "row")} · ${summary}`,
+      summary: summaryOf(node, type),
+      rows: run?.rows,
       inputs: type.inputs.map((each) => each.setting),
       outputs: type.outputs,
-      fault: fault ? worded(fault) : run?.error ? worded(remarkIn(run.error)) : undefined,
-      notice: notice && worded(notice),
+      fault: fault ? plain(worded(fault)) : run?.error ? plain(worded(remarkIn(run.error))) : undefined,
+      notice: notice && plain(worded(notice)),
       status: run?.status,
     };
     const old = known.get(id);
     const state = {
-      position: old?.dragging ? old.position : (places.get(id) ?? { x: 0, y: 0 }),
+      position: old?.dragging ? old.position : { x, y },
       selected: selected.includes(id),
       data: old && same(old.data, data) ? old.data : data,
     };
     if (old?.data === state.data && old.selected === state.selected && same(old.position, state.position)) return old;
-    return { ...old, ...state, id, type: "card", ariaLabel: id, width: CARD.width, height: heightOf(type) };
+    return { ...old, ...state, id, type: "card", ariaLabel: id, width, height };
   });
 }
 

@@ -1,47 +1,40 @@
-import { useReactFlow, type XYPosition } from "@xyflow/react";
-import { type RefObject, useEffect, useRef } from "react";
+import { useReducedMotion } from "@mantine/hooks";
+import { useReactFlow, useViewportStore, type Viewport } from "@xyflow/react";
+import { useEffect, useRef } from "react";
+import { framing, revealing } from "@/canvas/framing";
 import type { Editor } from "../state/editor";
-import { CARD, type Places } from "../state/places";
+import type { Places } from "../state/places";
 
-const MARGIN = 20;
-const SMALLEST_READABLE = 0.6;
-const TALLEST = CARD.head + 2 * CARD.port;
+/** In a larger flow, a change must not take the user away from where they work. */
+const FRAMED_AT_EACH_CHANGE = 25;
 
-/** All of the flow if it is readable so. Otherwise its start, or the part around `focus`. */
-function overview(places: Places, { width, height }: DOMRect, focus?: XYPosition) {
-  const [xs, ys] = [[...places.values()].map(({ x }) => x), [...places.values()].map(({ y }) => y)];
-  const [left, top] = [Math.min(...xs), Math.min(...ys)];
-  const [wide, high] = [Math.max(...xs) + CARD.width - left, Math.max(...ys) + TALLEST - top];
-  const fitting = Math.min(1, (width - 2 * MARGIN) / wide, (height - 2 * MARGIN) / high);
-  const zoom = fitting < SMALLEST_READABLE ? 0.75 : fitting;
-  function offset(room: number, start: number, size: number, middle = start) {
-    if (size * zoom <= room - MARGIN) return (room - size * zoom) / 2 - start * zoom;
-    return Math.max(room - MARGIN - (start + size) * zoom, Math.min(MARGIN - start * zoom, room / 2 - middle * zoom));
-  }
-  return { zoom, x: offset(width, left, wide, focus?.x), y: offset(height, top, high, focus?.y) };
-}
+const isSame = (a: Viewport, b: Viewport) => Math.hypot(a.x - b.x, a.y - b.y) < 1 && Math.abs(a.zoom - b.zoom) < 0.001;
 
 /** Keeps the selected node in view, and shows each new automatic layout. */
-export function useView({ places, current, design }: Editor, frame: RefObject<HTMLElement | null>) {
+export function useView({ places, selected, current, design }: Editor) {
   const view = useReactFlow();
+  const [width, height] = [useViewportStore((room) => room.width), useViewportStore((room) => room.height)];
+  const isStill = useReducedMotion();
   const shown = useRef<Places>(undefined);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: Only a new layout or selection moves the view.
+  /** While the view is this, the user has not chosen one. */
+  const own = useRef<Viewport>(undefined);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: Only a new layout, selection or size moves the view.
   useEffect(() => {
-    const box = frame.current?.getBoundingClientRect();
-    if (!box || !view.viewportInitialized) return;
-    const isAutomatic = !Object.keys(design.positions).length;
-    const isNew = !shown.current || (shown.current !== places && isAutomatic);
+    if (!width || !view.viewportInitialized) return;
+    const [before, now, size] = [shown.current, view.getViewport(), { width, height }];
     const at = current === undefined ? undefined : places.get(current);
-    const middle = at && { x: at.x + CARD.width / 2, y: at.y + CARD.head / 2 };
-    const whole = places.size ? overview(places, box, middle) : undefined;
-    const isFirst = !shown.current;
+    const isAutomatic = !Object.keys(design.positions).length;
+    const isOwn = own.current !== undefined && isSame(own.current, now);
+    const isNew = before !== places && isAutomatic && places.size < FRAMED_AT_EACH_CHANGE;
+    const isFreed = before === places && isOwn && !selected.length && places.size < FRAMED_AT_EACH_CHANGE;
     shown.current = places;
-    // In a large flow, a change must not take the user away from where they work.
-    if (isNew && (isFirst || places.size < 25)) return void (whole && view.setViewport(whole));
-    if (!middle) return;
-    const { x, y } = view.flowToScreenPosition(middle);
-    const reach = (CARD.width / 4) * view.getZoom();
-    if (x - reach < box.left || x + reach > box.right || y < box.top || y > box.bottom)
-      void view.setCenter(middle.x, middle.y, { zoom: view.getZoom() });
-  }, [places, current, view.viewportInitialized]);
+    if (places.size && (!before || isNew || isFreed)) {
+      own.current = framing([...places.values()], size, at);
+      void view.setViewport(own.current);
+    } else if (at) {
+      const next = revealing(now, size, at);
+      if (isOwn) own.current = next;
+      if (next !== now) void view.setViewport(next, { duration: isStill ? 0 : 160, interpolate: "linear" });
+    }
+  }, [places, current, width, height, view.viewportInitialized]);
 }

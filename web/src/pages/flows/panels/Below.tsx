@@ -1,11 +1,10 @@
 import { Loader, SegmentedControl, Text, Title } from "@mantine/core";
-import { IconAlertCircle, IconChevronDown, IconChevronUp, IconRefresh } from "@tabler/icons-react";
+import { IconAlertCircle, IconRefresh } from "@tabler/icons-react";
 import { type ReactNode, useMemo } from "react";
 import { messageOf } from "@/api/client";
 import { Sample } from "@/grid/Sample";
 import type { Running } from "@/runs/useRun";
 import { useParameter } from "@/shell/links";
-import { kept } from "@/state/kept";
 import { IconButton } from "@/ui/IconButton";
 import { Empty, Loading } from "@/ui/states";
 import { linkName } from "../state/design";
@@ -14,9 +13,6 @@ import { remarkIn, upstream, useSample, worded } from "../state/feedback";
 import { typeOf } from "../state/nodeTypes";
 import { LastRun, RunFacts } from "./LastRun";
 import classes from "./Panels.module.css";
-
-const SIZES = ["small", "medium", "large"];
-const size = kept(1);
 
 /** Under the canvas: the selected node's sample, or else the last run. */
 export function Below({ editor, running, seesData }: { editor: Editor; running: Running; seesData: boolean }) {
@@ -30,18 +26,15 @@ export function Below({ editor, running, seesData }: { editor: Editor; running: 
 }
 
 function Pane({ title, tools, children }: { title: string; tools: ReactNode; children: ReactNode }) {
-  const now = size.useValue();
   return (
-    <section className={classes.below} data-size={SIZES[now]} aria-label={title}>
+    <section className={classes.below} aria-label={title}>
       <div className="bar" style={{ paddingRight: 8 }}>
         <Title order={2} className="clipped">
           {title}
         </Title>
         {tools}
-        <IconButton label="Smaller" icon={IconChevronDown} disabled={now === 0} onClick={() => size.set(now - 1)} />
-        <IconButton label="Larger" icon={IconChevronUp} disabled={now === 2} onClick={() => size.set(now + 1)} />
       </div>
-      {now > 0 && children}
+      {children}
     </section>
   );
 }

@@ -1,14 +1,16 @@
 import { Alert, Anchor, Button, Group, Stack, Text, Title } from "@mantine/core";
-import { IconForms, IconPlaylistAdd, IconSitemap, IconTable } from "@tabler/icons-react";
+import { IconForms, IconPlaylistAdd, IconSitemap, IconTable, IconX } from "@tabler/icons-react";
 import { Link } from "wouter";
+import type { Schemas } from "@/api/client";
 import { useCan } from "@/api/session";
 import { SchemaForm } from "@/forms/SchemaForm";
 import type { JsonSchema, Values } from "@/forms/schema";
 import { linkTo, linkToLineage } from "@/shell/links";
 import { CommandMenu } from "@/ui/commands";
-import { showDialog } from "@/ui/Dialog";
+import { type Closable, showDialog } from "@/ui/Dialog";
 import { counted } from "@/ui/format";
 import { IconButton } from "@/ui/IconButton";
+import { Message } from "@/ui/Message";
 import { Failure } from "@/ui/states";
 import { AddToFlowDialog } from "../AddToFlowDialog";
 import { TypeIcon } from "../board/TypeIcon";
@@ -16,7 +18,7 @@ import { commandsFor } from "../commands";
 import { RenameNodeDialog } from "../dialogs";
 import { withNodes } from "../state/design";
 import type { Editor } from "../state/editor";
-import { type Remark, worded } from "../state/feedback";
+import { type Remark, remarkIn, worded } from "../state/feedback";
 import { focusBoard } from "../state/focus";
 import { aboutOf, typeOf } from "../state/nodeTypes";
 import classes from "./Panels.module.css";
@@ -24,13 +26,20 @@ import { Description, formOf, useWidgets } from "./widgets";
 
 const OF_A_MERGE = ["key", "cursor", "lookback"];
 
-export function Inspector({ editor, flowForm }: { editor: Editor; flowForm: JsonSchema }) {
+interface InspectorProps extends Closable {
+  editor: Editor;
+  flowForm: JsonSchema;
+  ran?: Schemas["RunNode"][];
+}
+
+export function Inspector({ editor, flowForm, ran, onClose }: InspectorProps) {
   const { current } = editor;
+  const failure = ran?.find((each) => each.node === current)?.error;
   return (
     <aside
       id="settings"
       className="inspector"
-      style={{ width: 344, outline: "none" }}
+      style={{ outline: "none" }}
       aria-label="Settings"
       tabIndex={-1}
       onKeyDown={({ key, target, currentTarget, defaultPrevented }) => {
@@ -40,16 +49,17 @@ export function Inspector({ editor, flowForm }: { editor: Editor; flowForm: Json
       }}
     >
       {current === undefined ? (
-        <FlowSettings editor={editor} form={flowForm} />
+        <FlowSettings editor={editor} form={flowForm} onClose={onClose} />
       ) : (
-        <NodeSettings key={current} editor={editor} name={current} />
+        <NodeSettings key={current} editor={editor} name={current} onClose={onClose} />
       )}
+      <Remarks editor={editor} node={current} failure={failure} />
     </aside>
   );
 }
 
 /** Below the form, so that no control moves while the user types. */
-function Remarks({ editor, node }: { editor: Editor; node?: string }) {
+function Remarks({ editor, node, failure }: { editor: Editor; node?: string; failure?: string | null }) {
   const { faults, notices, error } = editor.check;
   const list = (color: string, label: string, all: Remark[]) => {
     const own = all.filter((each) => node === undefined || each.node === node);
@@ -57,13 +67,13 @@ function Remarks({ editor, node }: { editor: Editor; node?: string }) {
       own.length > 0 && (
         <Alert color={color} role="status" aria-label={label} radius={0} px="md" py="xs">
           {own.map((each, index) => (
-            <Text key={index} size="xs" py={2} style={{ overflowWrap: "anywhere" }}>
+            <Text key={index} size="xs" py={2}>
               {node === undefined && each.node && (
                 <Anchor component="button" inherit fw={600} mr={6} onClick={() => editor.select([each.node ?? ""])}>
                   {each.node}
                 </Anchor>
               )}
-              {worded(each)}
+              <Message text={worded(each)} />
             </Text>
           ))}
         </Alert>
@@ -74,20 +84,24 @@ function Remarks({ editor, node }: { editor: Editor; node?: string }) {
     <Stack gap={0} mah="40%" flex="none" style={{ overflow: "auto", display: "block" }}>
       <Failure error={error} />
       {list("red", "Problems", faults)}
+      {failure &&
+        !faults.some((each) => each.node === node) &&
+        list("red", "Failure", [{ node, message: `The last run failed here. ${worded(remarkIn(failure))}` }])}
       {list("yellow", "Notices", notices)}
     </Stack>
   );
 }
 
-function FlowSettings({ editor, form }: { editor: Editor; form: JsonSchema }) {
+function FlowSettings({ editor, form, onClose }: Closable & { editor: Editor; form: JsonSchema }) {
   const { selected, design, canEdit } = editor;
   return (
     <>
-      <div className="bar">
+      <div className="bar" style={{ paddingRight: 8 }}>
         <Title order={2} flex={1}>
           {selected.length ? `${counted(selected.length, "node")} selected` : "Flow"}
         </Title>
         {selected.length > 0 && <CommandMenu label="Node actions" commands={commandsFor(editor)} />}
+        <IconButton label="Close the settings" icon={IconX} onClick={onClose} />
       </div>
       <div className="scroll">
         <fieldset className={classes.form} disabled={!canEdit}>
@@ -105,12 +119,11 @@ function FlowSettings({ editor, form }: { editor: Editor; form: JsonSchema }) {
           </Text>
         </fieldset>
       </div>
-      <Remarks editor={editor} />
     </>
   );
 }
 
-function NodeSettings({ editor, name }: { editor: Editor; name: string }) {
+function NodeSettings({ editor, name, onClose }: Closable & { editor: Editor; name: string }) {
   const can = useCan();
   const node = editor.design.nodes[name] ?? {};
   const type = typeOf(editor.types, node);
@@ -136,6 +149,7 @@ function NodeSettings({ editor, name }: { editor: Editor; name: string }) {
           />
         )}
         <CommandMenu label="Node actions" commands={commandsFor(editor)} />
+        <IconButton label="Close the settings" icon={IconX} onClick={onClose} />
       </div>
       <div className="scroll">
         <Stack gap="xs" px="md" pt="sm">
@@ -154,7 +168,6 @@ function NodeSettings({ editor, name }: { editor: Editor; name: string }) {
           />
         </fieldset>
       </div>
-      <Remarks editor={editor} node={name} />
     </>
   );
 }

@@ -1,6 +1,7 @@
 import { Anchor, Group, Text } from "@mantine/core";
 import { IconPlayerPlay } from "@tabler/icons-react";
 import { Link } from "wouter";
+import { statusOf, targetsOf } from "@/runs/ownStatus";
 import { StatusBadge } from "@/runs/StatusBadge";
 import { Targets } from "@/runs/Targets";
 import type { Running } from "@/runs/useRun";
@@ -10,10 +11,11 @@ import { Empty, Failure, Loaded, Notices } from "@/ui/states";
 
 type Props = { flow: string; running: Running };
 
-export function RunFacts({ flow, running: { run, link } }: Props) {
+export function RunFacts({ flow, running: { run, state, link } }: Props) {
+  const status = state ? statusOf(state, flow) : run?.name === flow && run.status;
   return (
     <Group gap="xs" flex={1} wrap="nowrap" role="status">
-      {run && <StatusBadge status={run.status} />}
+      {status && <StatusBadge status={status} />}
       <Text size="xs" c="dimmed" flex={1} truncate>
         {run && `Started ${moment(run.started)}`}
         {run?.name && run.name !== flow && (
@@ -22,6 +24,7 @@ export function RunFacts({ flow, running: { run, link } }: Props) {
             <Anchor component={Link} href={linkTo("sequences", run.name, { run: run.id })} inherit>
               {run.name}
             </Anchor>
+            {run.status === "failed" && status !== "failed" && ", which failed at another step"}
           </>
         )}
       </Text>
@@ -36,17 +39,20 @@ export function RunFacts({ flow, running: { run, link } }: Props) {
 
 export function LastRun({ flow, running }: Props) {
   if (running.hasNeverRun) return <Empty icon={IconPlayerPlay} title="This flow has not run yet" />;
-  // A sequence's run also has the targets of its other steps.
-  const own = running.state?.targets.filter((target) => (target.flow ?? flow) === flow) ?? [];
   return (
     <Loaded query={running.query}>
-      {({ notices, error }) => (
-        <div className="scroll">
-          <Failure error={error} />
-          <Notices notices={notices} />
-          {own.length > 0 && <Targets targets={own} />}
-        </div>
-      )}
+      {(state) => {
+        const own = targetsOf(state, flow);
+        // What a sequence says of itself matters here only if it kept this flow from its work.
+        const isConcerned = state.run.name === flow || !["succeeded", "failed"].includes(statusOf(state, flow));
+        return (
+          <>
+            {isConcerned && <Failure error={state.error} />}
+            {isConcerned && <Notices notices={state.notices} />}
+            {own.length > 0 && <Targets targets={own} isOfOneFlow />}
+          </>
+        );
+      }}
     </Loaded>
   );
 }

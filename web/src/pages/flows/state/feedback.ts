@@ -1,6 +1,7 @@
 import { useEffect, useMemo, useRef, useState } from "react";
 import { api, COSTLY, type Schemas } from "@/api/client";
 import { useCan } from "@/api/session";
+import { capitalized, settingInWords } from "@/ui/wording";
 import { type Design, documentOf, type Link, type Nodes } from "./design";
 import { named } from "./saving";
 
@@ -96,8 +97,5 @@ export function remarkIn(error: string): Remark {
 export function worded({ message, setting }: Remark): string {
   const isNamed = !setting || message.startsWith(`${setting} `) || message.startsWith(`${setting}:`);
   const text = isNamed ? message : `${setting}: ${message}`;
-  // The server counts list items from 0, as in the file, and the forms from 1.
-  const counted = setting?.replace(/\.(\d+)/g, (_, index) => ` ${Number(index) + 1}`).replaceAll(".", ", ");
-  const shown = setting ? counted + text.slice(setting.length) : text;
-  return /^[a-z]+[ :,]/.test(shown) ? shown.charAt(0).toUpperCase() + shown.slice(1) : shown;
+  return capitalized(setting ? settingInWords(setting) + text.slice(setting.length) : text);
 }

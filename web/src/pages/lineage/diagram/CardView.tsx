@@ -1,7 +1,8 @@
 import { IconAlertTriangle, IconChevronDown, IconChevronUp } from "@tabler/icons-react";
 import { memo } from "react";
+import { readable } from "@/api/address";
 import { number } from "@/ui/format";
-import { captionOf, ICONS } from "../looks";
+import { captionOf, iconOf } from "../looks";
 import { select } from "../model/exploration";
 import { SIDES, type Side } from "../model/graph";
 import classes from "./Diagram.module.css";
@@ -27,7 +28,7 @@ export type CardState = Pick<Card, "id" | "node" | "lines" | "unlisted"> & {
 
 export const CardView = memo((state: CardState) => {
   const { id, node, lines, unlisted, selected, isOpen, actions } = state;
-  const Picture = ICONS[node.kind];
+  const Picture = iconOf(node);
   const [lit, starts] = [state.lit.split("\n"), state.starts.split("\n")];
   const tabIndex = state.isCurrent ? 0 : -1;
   const chooses = (own: string) => ({
@@ -46,7 +47,7 @@ export const CardView = memo((state: CardState) => {
       data-dimmed={state.isDimmed || undefined}
     >
       <div className={classes.head} style={{ height: HEAD }}>
-        <button type="button" className={classes.title} title={id} tabIndex={tabIndex} {...chooses(id)}>
+        <button type="button" className={classes.title} title={readable(id)} tabIndex={tabIndex} {...chooses(id)}>
           {node.unresolved ? <IconAlertTriangle role="img" aria-label="Unresolved" data-unresolved /> : <Picture />}
           <b className="clipped">{node.label}</b>
           <small className="clipped">{captionOf(node)}</small>

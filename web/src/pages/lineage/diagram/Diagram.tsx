@@ -2,12 +2,13 @@ import { useElementSize } from "@mantine/hooks";
 import { type NodeProps, ReactFlowProvider, ViewportPortal } from "@xyflow/react";
 import { type FocusEvent, type KeyboardEvent, memo, useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
 import { Canvas } from "@/canvas/Canvas";
+import { framing, type Size } from "@/canvas/framing";
 import { colorOf } from "../looks";
 import { type Exploration, select } from "../model/exploration";
 import { foldable, folded, hiddenBeside, unfolded } from "../model/folding";
 import { cardOf, type Side } from "../model/graph";
 import { type CardActions, type CardState, CardView } from "./CardView";
-import { firstView, type Size, useCamera } from "./camera";
+import { useCamera } from "./camera";
 import classes from "./Diagram.module.css";
 import { edgesOf, endsOf, type Scene, type Wire } from "./scene";
 import { stepped } from "./stepping";
@@ -33,7 +34,13 @@ function Cards({ exploration, scene, wires, size }: DiagramProps & { size: Size 
   const { index, order, shown, opened, selected, path } = exploration;
   const [used, setUsed] = useState<string>();
   const current = [used, selected && cardOf(selected), ...order.keys()].find((id) => id && scene.cards.has(id));
-  const [initial] = useState(() => firstView(scene, size, scene.cards.get(current ?? "")));
+  const [initial] = useState(() =>
+    framing(
+      [...scene.cards.values()],
+      size,
+      exploration.subject || index.graph.start?.length ? scene.cards.get(current ?? "") : undefined,
+    ),
+  );
   const bringIntoView = useCamera(scene, size, current);
 
   const follow = useEffectEvent((id?: string) => {
@@ -118,7 +125,6 @@ function Cards({ exploration, scene, wires, size }: DiagramProps & { size: Size 
     <Canvas
       nodes={nodes}
       nodeTypes={NODE_TYPES}
-      fitView={false}
       defaultViewport={initial}
       nodesDraggable={false}
       nodesConnectable={false}

@@ -1,5 +1,6 @@
+import { boundsOf } from "@/canvas/framing";
 import { captionOf } from "../looks";
-import { boundsOf, type Card, HEAD, levelOf, type Scene, type Wire } from "./scene";
+import { type Card, HEAD, levelOf, type Scene, type Wire } from "./scene";
 
 const SVG = "http://www.w3.org/2000/svg";
 const FONT = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif";
@@ -50,7 +51,7 @@ function drawCard(svg: Element, write: ReturnType<typeof writer>, card: Card, ma
 
 /** All that is unfolded, in the light theme, with its title and its legend. */
 function drawing(title: string, scene: Scene, wires: Wire[], marked: ReadonlySet<string>) {
-  const bounds = boundsOf(scene);
+  const bounds = boundsOf([...scene.cards.values()]);
   const [x, y] = [bounds.x - MARGIN, bounds.y - MARGIN - 44];
   const [width, height] = [Math.max(bounds.width + 2 * MARGIN, 560), bounds.height + 2 * MARGIN + 88];
   const viewBox = `${x} ${y} ${width} ${height}`;

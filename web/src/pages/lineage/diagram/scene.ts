@@ -1,5 +1,6 @@
 import type { XYPosition } from "@xyflow/react";
 import { routed } from "@/canvas/layout";
+import { widthOf } from "@/canvas/ruler";
 import { captionOf, type Stroke, strokeOf } from "../looks";
 import type { Path } from "../model/exploration";
 import type { Shown } from "../model/folding";
@@ -10,6 +11,7 @@ export const HEAD = 44;
 export const LINE = 22;
 const MOST_LINES = 12;
 const GAP = 20;
+const WIDEST = 440;
 const NO_LINES: Line[] = [];
 
 export interface Line {
@@ -30,10 +32,13 @@ export interface Card extends XYPosition {
 
 export type Plan = (Slot & { id: string; width: number; node?: Node })[];
 
+/** As wide as the layer that it passes. */
+type Bend = XYPosition & { width: number };
+
 export interface Scene {
   cards: Map<string, Card>;
   /** Where the layout left room for an edge that passes other cards. */
-  bends: (from: string, to: string) => XYPosition[];
+  bends: (from: string, to: string) => Bend[];
 }
 
 export interface Wire {
@@ -59,6 +64,18 @@ function linesOf(index: Index, node: Node, isOpen: boolean, lit: ReadonlySet<str
 }
 
 const heightOf = (lines: Line[]) => HEAD + (lines.length && lines.length * LINE + 8);
+
+/** Room for its name, its caption and its columns' names. The numbers are the paddings in its style sheet. */
+function cardWidth(index: Index, node: Node): number {
+  const { lines } = linesOf(index, node, true, new Set());
+  const title = Math.max(widthOf(node.label, 13, 600), widthOf(captionOf(node), 12));
+  const longest = lines.reduce((most, { name }) => (name.length > most.length ? name : most), "");
+  const width = lines.length
+    ? Math.max(title + 66 + 7 * `${lines.length}`.length, widthOf(longest, 12, 600) + 88)
+    : title + 48;
+  return Math.min(width, WIDEST);
+}
+
 const linkOf = (from: string, to: string) => `${from}\n${to}`;
 
 /** Where the closed cards go, and the edges that pass between them. It is the slow part of a scene. */
@@ -66,22 +83,38 @@ export function planOf(index: Index, shown: Shown): Plan {
   const boxes = [...index.cards.values()]
     .filter(({ id }) => shown.has(id))
     .map((node) => {
-      const text = Math.max(node.label.length * 7.4, captionOf(node).length * 5.9);
-      const width = node.kind === "dataset" ? 212 : Math.round(Math.min(Math.max(text + 52, 104), 212));
-      return { id: node.id, node, width, height: heightOf(linesOf(index, node, false, new Set()).lines) };
+      return {
+        id: node.id,
+        node,
+        width: cardWidth(index, node),
+        height: heightOf(linesOf(index, node, false, new Set()).lines),
+      };
     });
   const links = boxes.flatMap(({ id }) =>
     [...(index.neighbours.downstream.get(id) ?? [])].map((target) => ({ source: id, target })),
   );
-  const { places, bends } = routed(boxes, links, { x: index.columns.size ? 84 : 52, y: GAP });
+  const { places, bends } = routed(boxes, links, { x: index.columns.size ? 72 : 36, y: GAP });
   const cards = boxes.map(({ id, node, width, height }) => {
     const { x = 0, y = 0 } = places.get(id) ?? {};
     return { id, node, width, x: x + width / 2, y: y + height / 2, height: height + GAP };
   });
+  const layers = new Map<number, number>();
+  // Places are rounded, so the middles of one layer differ a little.
+  const layerOf = (x: number) => [...layers.keys()].find((each) => Math.abs(each - x) < 4) ?? x;
+  for (const { x, width } of cards) layers.set(layerOf(x), Math.max(width, layers.get(layerOf(x)) ?? 0));
   const passages = links.flatMap(({ source, target }) =>
-    bends(source, target).map((bend) => ({ ...bend, id: linkOf(source, target), width: 0, height: 6 })),
+    bends(source, target).map((bend) => ({
+      ...bend,
+      id: linkOf(source, target),
+      width: layers.get(layerOf(bend.x)) ?? 0,
+      height: 6,
+    })),
   );
-  return squeezed([...cards, ...passages]);
+  // The datasets of a layer line up. It has the room, being as wide as its widest card.
+  const even = cards.map((card) =>
+    card.node.kind === "dataset" ? { ...card, width: layers.get(layerOf(card.x)) ?? card.width } : card,
+  );
+  return squeezed([...even, ...passages]);
 }
 
 /** A card that opens only pushes its own layer apart, so nothing changes places. */
@@ -90,7 +123,7 @@ export function sceneOf(index: Index, plan: Plan, opened: ReadonlySet<string>, l
     const contents = slot.node ? linesOf(index, slot.node, opened.has(slot.id), lit) : { lines: NO_LINES, unlisted: 0 };
     return { ...slot, ...contents, height: slot.node ? heightOf(contents.lines) + GAP : slot.height };
   });
-  const [cards, bends] = [new Map<string, Card>(), new Map<string, XYPosition[]>()];
+  const [cards, bends] = [new Map<string, Card>(), new Map<string, Bend[]>()];
   for (const { node, ...slot } of packed(sized)) {
     const height = slot.height - GAP;
     if (node) cards.set(slot.id, { ...slot, node, height, x: slot.x - slot.width / 2, y: slot.y - height / 2 });
@@ -115,8 +148,8 @@ function wire(scene: Scene, edge: Edge, from: Card, to: Card, isLit: boolean): W
     last = point;
   }
   const bends = end.x > last.x ? scene.bends(from.id, to.id) : [];
-  for (const [place, { x, y }] of bends.entries()) {
-    const reach = Math.min(100, x - last.x - 40, (bends[place + 1] ?? end).x - x - 40);
+  for (const { x, y, width } of bends) {
+    const reach = width / 2;
     curveTo({ x: x - reach, y });
     last = { x: x + reach, y };
     line += `H${last.x}`;
@@ -144,11 +177,4 @@ export function wiresOf(scene: Scene, index: Index, path?: Path): Wire[] {
   for (const edge of index.graph.edges) if (!lit.has(edge)) draw(edge, index);
   for (const edge of lit) draw(edge, path?.index ?? index);
   return wires;
-}
-
-export function boundsOf({ cards }: Scene) {
-  const all = [...cards.values()];
-  const [x, y] = [Math.min(...all.map((card) => card.x)), Math.min(...all.map((card) => card.y))];
-  const width = Math.max(...all.map((card) => card.x + card.width)) - x;
-  return { x, y, width, height: Math.max(...all.map((card) => card.y + card.height)) - y };
 }

@@ -1,7 +1,7 @@
 import { Badge, CloseButton, Group, NativeSelect, NavLink, Text, Title } from "@mantine/core";
 import { IconTable, IconZoomCancel } from "@tabler/icons-react";
 import { useCallback, useMemo, useState } from "react";
-import { nameOf, parentOf } from "@/api/address";
+import { nameOf, parentOf, readable } from "@/api/address";
 import { api, at, COSTLY, type Schemas } from "@/api/client";
 import { Grid } from "@/grid/Grid";
 import { textOf } from "@/grid/Value";
@@ -91,7 +91,7 @@ function Sources({ record, notices }: { record: Schemas["Record"]; notices: stri
                 key={dataset}
                 component="button"
                 label={nameOf(dataset)}
-                description={parentOf(dataset)}
+                description={readable(parentOf(dataset))}
                 leftSection={<IconTable />}
                 rightSection={
                   <Group gap={4} wrap="nowrap">

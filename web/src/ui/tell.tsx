@@ -1,0 +1,37 @@
+import { Button, Group } from "@mantine/core";
+import { notifications } from "@mantine/notifications";
+import { messageOf } from "@/api/client";
+import { Message } from "./Message";
+
+const look = { withBorder: true, closeButtonProps: { "aria-label": "Dismiss" } };
+const TIME_TO_UNDO = 10_000;
+
+/** Say that something is done. Notices stay until they are dismissed, so that none goes unseen. */
+export function tell(done: string, notices: readonly string[] = []) {
+  const text = <Message text={done} />;
+  notifications.show(
+    notices.length
+      ? { ...look, title: text, message: <Message text={notices.join(" ")} />, color: "yellow", autoClose: false }
+      : { ...look, message: text, color: "teal" },
+  );
+}
+
+export function tellFailure(error: unknown) {
+  notifications.show({ ...look, message: <Message text={messageOf(error)} />, color: "red", autoClose: false });
+}
+
+export function tellWithUndo(done: string, undo: () => Promise<unknown>) {
+  function onClick() {
+    notifications.hide(id);
+    undo().catch(tellFailure);
+  }
+  const message = (
+    <Group justify="space-between" wrap="nowrap">
+      <Message text={done} />
+      <Button variant="light" size="compact-xs" flex="none" onClick={onClick}>
+        Undo
+      </Button>
+    </Group>
+  );
+  const id = notifications.show({ ...look, message, color: "teal", autoClose: TIME_TO_UNDO });
+}
