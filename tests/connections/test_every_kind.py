@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tod_dagster.catalog.catalog import Catalog
@@ -211,6 +212,20 @@ class TestCursor:
         assert "behind the cursor" in self.copy([(1, at("10:00"), "a"), (2, at("01:00"), "b")])["notices"][0]
         assert self.names() == {1: "a", 2: "b"}
 
+    def test_deleted_rows_do_not_hide_a_late_one(self):
+        kept = [(3, at("04:00"), "c"), (4, at("10:00"), "d")]
+        self.copy([(1, at("02:00"), "a"), (2, at("03:00"), "b"), *kept])
+        late, deleted = self.copy([*kept, (5, at("01:00"), "late")])["notices"]
+        assert late.startswith("1 row lay behind the cursor") and "--full-refresh" in deleted
+        assert self.names()[5] == "late"
+        again = self.tod.only("run", "inward")
+        assert (again["rows"], len(again["notices"])) == (1, 1)
+
+    def test_a_change_that_is_stamped_behind_the_lookback_is_loaded(self):
+        self.copy([(1, at("02:00"), "a"), (2, at("10:00"), "b")])
+        self.copy([(1, at("03:00"), "changed"), (2, at("10:00"), "b")])
+        assert self.names()[1] == "changed"
+
     def test_deletes_are_noticed_and_a_full_refresh_mends_them(self):
         rows = [(1, at("05:00"), "a"), (2, at("10:00"), "b")]
         self.copy(rows)
@@ -247,6 +262,33 @@ class TestDatabases:
         schema = catalog.holder(address).describe(catalog.scan(address))
         assert [name.lower() for name in schema.key] == ["b", "a"]
         assert [column.nullable for column in schema] == [False, False, False, True]
+
+    @pytest.mark.parametrize("mode", ["replace", "merge"])
+    def test_not_null_goes_when_it_goes_in_the_source(self, tod, database, mode):
+        def copy(is_required, name, status=0, **sink):
+            fields = [pa.field("id", pa.int64(), False), pa.field("name", pa.string(), not is_required)]
+            pq.write_table(pa.table([[1], [name]], pa.schema(fields)), tod.root / "data/items.parquet")
+            flow = tod.copy("load", "workspace/items.parquet", database.address("items"), mode, **key, **sink)
+            return tod.only("run", flow, status=status)
+
+        def nullables():
+            catalog, address = Catalog(Project(tod.root)), Address.parse(database.address("items"))
+            return [column.nullable for column in catalog.holder(address).describe(catalog.scan(address))]
+
+        key = {"key": "id"} if mode == "merge" else {}
+        copy(True, "a")
+        copy(True, "b")
+        assert "min_rows" in copy(False, None, status=1, min_rows=2)["error"]
+        assert nullables() == [False, False]
+        assert "now takes NULL" in copy(False, None)["notices"][0]
+        assert (held(tod, database), nullables()) == ([[1, None]], [False, True])
+        assert copy(False, None)["notices"] == []
+
+    def test_a_not_null_chosen_by_hand_stays(self, tod, database):
+        database.sql("CREATE TABLE items (id BIGINT, n BIGINT NOT NULL)")
+        load(tod, database, id=[1], n=[1])
+        load(tod, database, status=1, id=[2, 3], n=[2, None])
+        assert held(tod, database) == [[1, 1]]
 
     def test_a_type_chosen_by_hand_is_kept_and_rounding_refused(self, tod, database, request):
         needs(request, database, "rounding")

@@ -15,6 +15,7 @@ from tests.systems.mysql import PASSWORD, connection, url
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.connections.base import NeedsPassword
 from tod_dagster.connections.mysql import MySQL, types
+from tod_dagster.connections.mysql.stage import MySQLStage
 from tod_dagster.engine.scan import Scan
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, TransientError
@@ -243,6 +244,39 @@ class TestSchemaChanges:
         rows = maria.sql("INSERT INTO b () VALUES ()", "SELECT id >= 5000000000, name, size FROM b")
         assert rows == [(1, "longer", "l"), (1, "x", None)]
         assert "COMMENT 'kept, too'" in maria.sql("SHOW CREATE TABLE b")[0][1]
+
+    @pytest.fixture
+    def widening(self, tod, maria):
+        """A copy whose source has become wider in every column, and the target's definition before that."""
+        maria.sql(
+            "CREATE TABLE a (id int PRIMARY KEY, name varchar(2) NOT NULL, price decimal(5,1), at datetime)",
+            "INSERT INTO a VALUES (1, 'é', 1.5, '2024-05-01 10:00')",
+        )
+        tod("run", tod.copy("copy", "maria/a", "maria/b"))
+        maria.sql(
+            "ALTER TABLE b ALTER name SET DEFAULT 'x', ADD CHECK (price < 9)",
+            "ALTER TABLE a MODIFY id bigint, MODIFY name varchar(9), MODIFY price decimal(9,3), MODIFY at datetime(6)",
+            "INSERT INTO a VALUES (5000000000, NULL, 9.125, NULL)",
+        )
+        return maria.sql("SHOW CREATE TABLE b")
+
+    def test_a_failed_write_narrows_the_columns_again(self, tod, maria, widening):
+        rows = maria.sql("SELECT * FROM b")
+        assert "rule of the target" in tod.only("run", "copy", status=1)["error"]
+        assert (maria.sql("SHOW CREATE TABLE b"), maria.sql("SELECT * FROM b")) == (widening, rows)
+        maria.sql("UPDATE a SET price = 1.125")
+        assert tod.only("run", "copy")["rows"] == 2
+
+    def test_but_not_one_that_another_program_has_filled_meanwhile(self, tod, maria, widening, monkeypatch):
+        def interrupted(stage):
+            maria.sql("INSERT INTO b VALUES (2, 'longer', 1.125, NULL)")
+            raise TodError("The source went away.")
+
+        monkeypatch.setattr(MySQLStage, "_suspend_foreign_keys", interrupted)
+        tod.only("run", "copy", status=1)
+        assert maria.sql("SELECT name, price FROM b WHERE id = 2") == [("longer", Decimal("1.125"))]
+        declared = [row[1].partition("(")[0] if row[0] == "id" else row[1] for row in maria.sql("DESCRIBE b")]
+        assert declared == ["int", "varchar(9)", "decimal(9,3)", "datetime"]
 
     @pytest.mark.parametrize(
         ("new", "old", "widens"),

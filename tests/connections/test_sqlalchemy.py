@@ -321,3 +321,28 @@ def test_a_trigger_cannot_change_an_append_without_a_key(tod, through):
     system.sql("CREATE TRIGGER shout AFTER INSERT ON items BEGIN UPDATE items SET name = 'LOUD' WHERE id = 3; END")
     assert "trigger" in load(tod, "append", status=1, id=[3], name=["quiet"])["error"]
     assert system.sql("SELECT id FROM items") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("sqlite", "BEGIN DELETE FROM audit; END"),
+        ("mysql", "DELETE FROM audit"),
+        ("postgresql", "EXECUTE FUNCTION tidy()"),
+    ],
+)
+def test_replace_does_not_fire_a_delete_trigger(tod, through, kind, body):
+    system = through(kind)
+    if kind == "postgresql":
+        system.sql(
+            "CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM audit; RETURN OLD; END'"
+        )
+    system.sql(
+        "CREATE TABLE items (id BIGINT PRIMARY KEY)",
+        "CREATE TABLE audit AS SELECT 1 AS id",
+        f"CREATE TRIGGER tidy AFTER DELETE ON items FOR EACH ROW {body}",
+    )
+    flow = tod.copy("load", tod.parquet("items", id=[1]), system.address("items"))
+    tod.only("run", flow)
+    assert "the trigger tidy" in tod.only("run", flow, status=1)["error"]
+    assert system.sql("SELECT id FROM audit") == [(1,)]

@@ -117,7 +117,8 @@ def define(conn, tree):
     table = TABLES[path] = Declared() if isinstance(tree, exp.Create) else TABLES[path]
     for column in tree.find_all(exp.ColumnDef, exp.AlterColumn):
         name = column.name if column.this.quoted else column.name.upper()
-        table.types[name] = respelled(DESCRIBED, spelling(column.find(exp.DataType)))
+        if kind := column.find(exp.DataType):
+            table.types[name] = respelled(DESCRIBED, spelling(kind))
         if key := column.find(exp.PrimaryKeyColumnConstraint):
             table.key = [name]
             key.replace(exp.NotNullColumnConstraint())

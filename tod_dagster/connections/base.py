@@ -59,6 +59,8 @@ class Write:
     """The layout's settings, for a file."""
     followed: Mapping[str, str] = field(default_factory=dict)
     """The type that each column called for at the last write. One that still has it may widen with its source."""
+    required: Mapping[str, str] = field(default_factory=dict)
+    """The columns that tod made NOT NULL, each with the kind of source that it had the rule from."""
 
     @property
     def rewrites(self) -> bool:
@@ -204,6 +206,10 @@ class Connection(Model):
     @abstractmethod
     def fit(self, write: Write, schema: Schema) -> "Fit":
         """How a schema would land, given what the target holds now. It writes nothing."""
+
+    @abstractmethod
+    def held(self, write: Write, fit: "Fit", columns: Schema) -> "Rows":
+        """Some of the fit's columns, of the rows that a merge finds in its target. May raise `Misfit`."""
 
     @abstractmethod
     def stage(self, write: Write, fit: "Fit", bench: "Workbench") -> AbstractContextManager[Stage]:

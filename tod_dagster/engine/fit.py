@@ -36,6 +36,8 @@ class Fit:
     """The target type that each source column calls for, whatever type the target gives it."""
     untyped: frozenset[str] = frozenset()
     """The source's columns that the target holds as plain text, though it could hold their types."""
+    required: Mapping[str, str] = field(default_factory=dict)
+    """The columns whose NOT NULL in the target came from their source, each with that source's kind."""
 
     @property
     def schema(self) -> Schema:

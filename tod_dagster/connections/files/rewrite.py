@@ -33,7 +33,7 @@ class Rewrite(Stage):
     def write(self, rows: Rows) -> None:
         whole = self.fit.whole
         with ExitStack() as stack:
-            old, new = tapped(self.old(), whole, self.before), _with_columns(rows, whole.schema)
+            old, new = tapped(kept_rows(self.request, self.fit), whole, self.before), _with_columns(rows, whole.schema)
             if self.request.mode == "merge":
                 old, new = self.merged(old, new, stack.enter_context(self.bench.folder()))
             every = rows_of(whole.schema, chain(tapped(old, whole, self.kept).data, new.data))
@@ -44,19 +44,6 @@ class Rewrite(Stage):
     def counting(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         self.total += batch.num_rows
         return batch
-
-    def old(self) -> Rows:
-        whole = self.fit.whole
-        if self.fit.kept is None or self.fit.previous is None:
-            return rows_of(whole.schema)
-        rows = old_rows(self.request, self.fit.previous, self.fit.kept)
-
-        def checked() -> Iterator[pa.RecordBatch]:
-            yield from rows.data
-            require_whole(self.request, rows)
-
-        sources = Schema(tuple(landing.source for landing in whole.landings))
-        return whole.apply(_with_columns(replace(rows, data=checked()), sources))
 
     def merged(self, old_rows: Rows, new_rows: Rows, folder: Path) -> tuple[Rows, Rows]:
         """The old rows that no new one replaces, and the new ones with the old values of columns that they lack."""
@@ -113,6 +100,22 @@ class Rewrite(Stage):
         with self.store.reaching():
             self.flushed.result()
             self.store.put(self.draft, path)
+
+
+def kept_rows(write: Write, fit: Fit) -> Rows:
+    """The file's old rows as the new file would hold them, if the write keeps them."""
+    assert isinstance(fit, FileFit)
+    whole = fit.whole
+    if fit.kept is None or fit.previous is None:
+        return rows_of(whole.schema)
+    rows = old_rows(write, fit.previous, fit.kept)
+
+    def checked() -> Iterator[pa.RecordBatch]:
+        yield from rows.data
+        require_whole(write, rows)
+
+    sources = Schema(tuple(landing.source for landing in whole.landings))
+    return whole.apply(_with_columns(replace(rows, data=checked()), sources))
 
 
 def _version(file: File | None) -> tuple[int, int] | None:

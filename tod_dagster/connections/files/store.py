@@ -232,6 +232,11 @@ class FileStore(Connection):
         self.require_writable()
         return fit_file(self, write, schema)
 
+    def held(self, write: Write, fit: Fit, columns: Schema) -> Rows:
+        from tod_dagster.connections.files.rewrite import kept_rows
+
+        return kept_rows(write, fit).map(columns, lambda batch: batch.select(columns.names))
+
     @contextmanager
     def stage(self, write: Write, fit: Fit, bench: "Workbench") -> Iterator[Stage]:
         from tod_dagster.connections.files.rewrite import Rewrite

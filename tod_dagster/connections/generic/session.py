@@ -221,7 +221,15 @@ class GenericSession(Session):
     def declared_type(self, text: str) -> str:
         return super().declared_type(text).upper().replace("(MAX)", "(max)").replace(", ", ",").replace(",", ", ")
 
+    def can_relax(self, table: Table, held: Column) -> bool:
+        return self.traits.undoes_ddl and super().can_relax(table, held)
+
     def check_writable(self, write: Write, table: Table) -> None:
+        if write.rewrites and (triggers := self._delete_triggers(table.path)) and self.has_rows(table.path):
+            raise TodError(
+                f"Deleting the rows of {write.address} would fire the trigger {listed(triggers)}, and tod cannot see "
+                "here what that changes. Use a plain merge, or remove the trigger."
+            )
         if write.prune and (referrers := self.referrers(table.path)):
             raise TodError(
                 f"Deleting rows of {write.address} could change {listed('.'.join(path) for _, path in referrers)}, "
@@ -233,6 +241,12 @@ class GenericSession(Session):
             return
         if (engine := options.get("mysql_engine") or options.get("mariadb_engine") or "InnoDB") != "InnoDB":
             raise TodError(f"{write.address} is a {engine} table, which cannot undo a failed write. Make it InnoDB.")
+
+    def _delete_triggers(self, path: Names) -> list[str]:
+        if not self.traits.delete_triggers:
+            return []
+        query = self.traits.delete_triggers.format(table=self.literal(path[-1]), name=self.literal(self.name(path)))
+        return [name for (name,) in self.execute(query)]
 
     def drop_hidden(self, path: Names) -> None:
         if sa.inspect(self.driver).has_table(*_place(hidden_path(path))):

@@ -75,6 +75,10 @@ class SQLServerSession(GenericSession):
         rest = f"{f' COLLATE {collation}' if collation else ''} {'NULL' if held.nullable else 'NOT NULL'}"
         self.execute(f"ALTER TABLE {self.name(path)} ALTER COLUMN {self.quote(held.name)} {declared}{rest}")
 
+    def relax(self, path: Names, held: Column) -> None:
+        assert held.native
+        self.alter_column(path, replace(held, nullable=True), held.native.type)
+
     def rename(self, table: Table, name: str) -> None:
         self.execute(f"EXEC sp_rename {self.literal(self.name(table.path))}, {self.literal(name)}")
 

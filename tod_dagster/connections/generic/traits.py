@@ -20,6 +20,8 @@ class Traits:
     reading: tuple[str, ...] = ()
     lock: str | None = None
     """The statement that keeps other writers from a table."""
+    delete_triggers: str | None = None
+    """A query for the triggers that deleting from a table may fire. It gets the bare `table`, and its SQL `name`."""
     undoes_rows: bool = False
     """Whether a rollback is known to work. If not, tod tries one before it changes a table."""
     undoes_ddl: bool = False
@@ -49,6 +51,10 @@ _MYSQL = Traits(
     naming=Naming(max_length=64, blind_columns=True, blind_tables=True),
     settings=("SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'",),
     reading=("START TRANSACTION READ ONLY",),
+    delete_triggers=(
+        "SELECT trigger_name FROM information_schema.triggers "
+        "WHERE event_object_schema = database() AND event_object_table = {table} AND event_manipulation = 'DELETE'"
+    ),
     as_text="CAST({} AS CHAR)",
     takes_text=_TEMPORAL,
     as_real="{} * 1e0",
@@ -71,6 +77,10 @@ TRAITS = {
             "SET LOCK_TIMEOUT 60000",
         ),
         lock="SELECT TOP 1 1 FROM {} WITH (TABLOCKX, HOLDLOCK)",
+        delete_triggers=(
+            "SELECT t.name FROM sys.triggers t JOIN sys.trigger_events e ON e.object_id = t.object_id "
+            "WHERE t.parent_id = OBJECT_ID({name}) AND t.is_disabled = 0 AND e.type_desc = 'DELETE'"
+        ),
         undoes_rows=True,
         undoes_ddl=True,
         joins_by_hash=True,
@@ -101,6 +111,10 @@ TRAITS = {
         ),
         reading=("SET TRANSACTION READ ONLY",),
         lock="LOCK TABLE {} IN EXCLUSIVE MODE",
+        delete_triggers=(
+            "SELECT tgname FROM pg_trigger "
+            "WHERE tgrelid = {name}::regclass AND NOT tgisinternal AND tgenabled <> 'D' AND tgtype & 8 > 0"
+        ),
         undoes_rows=True,
         undoes_ddl=True,
         joins_by_hash=True,
@@ -119,6 +133,10 @@ TRAITS = {
         has_one_writer=True,
         key_characters=0,
         reading=("PRAGMA query_only = ON",),
+        delete_triggers=(
+            "SELECT name FROM sqlite_master "
+            "WHERE type = 'trigger' AND tbl_name = {table} COLLATE NOCASE AND instr(upper(sql), 'DELETE')"
+        ),
         undoes_rows=True,
         takes_text=(*_TEMPORAL, "DECIMAL", "UBIGINT"),
     ),

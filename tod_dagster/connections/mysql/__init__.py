@@ -70,6 +70,7 @@ class MySQL(Server):
     @contextmanager
     def stage(self, write: Write, fit: Fit, bench: Workbench) -> Iterator[Stage]:
         from tod_dagster.connections.mysql.stage import MySQLStage, clear_leftovers
+        from tod_dagster.connections.mysql.widening import narrow
 
         assert isinstance(fit, TableFit)
         stage = None
@@ -83,6 +84,8 @@ class MySQL(Server):
                 with suppress(TodError), self.session(writing=True) as session:
                     session.lock(write.address.path, fit.table is not None)
                     clear_leftovers(session, write.address.path)
+                    if stage.widenings:
+                        narrow(session, session.name(write.address.path), stage.widenings)
 
     def _options(self) -> dict[str, Any]:
         try:

@@ -7,11 +7,11 @@ import pymysql
 from tod_dagster.connections.base import Write
 from tod_dagster.connections.mysql import catalog, types
 from tod_dagster.connections.mysql.session import MySQLSession
+from tod_dagster.connections.mysql.widening import Widening, widenings
 from tod_dagster.connections.sql.aside import Aside, hidden_path, is_hidden
 from tod_dagster.connections.sql.fitting import TableFit
 from tod_dagster.connections.sql.session import Table, changes_others
 from tod_dagster.engine.rows import Rows
-from tod_dagster.engine.schema import Column
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, excerpt, listed
 
@@ -25,12 +25,13 @@ class MySQLStage(Aside):
     def __init__(self, session: MySQLSession, write: Write, fit: TableFit) -> None:
         super().__init__(session, write, fit)
         self.reshaping = False
+        self.widenings: list[Widening] = []
         self.unchecked: list[catalog.ForeignKey] = []
         """The foreign keys that the server does not enforce during this write."""
 
     @property
     def has_leftovers(self) -> bool:
-        return self.reshaping and not self.published
+        return (self.reshaping or bool(self.widenings)) and not self.published
 
     def write(self, rows: Rows) -> None:
         super().write(rows)
@@ -58,24 +59,14 @@ class MySQLStage(Aside):
     def _alter(self) -> None:
         """One statement, which the server applies whole or not at all."""
         session = self.session
-        changes = [f"MODIFY {self._redefined(held, declared)}" for held, declared in self.fit.widened]
+        self.widenings = widenings(session, self.request.address, self.fit)
+        changes = [f"MODIFY {each.new}" for each in self.widenings]
         for each in self.fit.added:
             declared = session.definition(each.declared.removesuffix(types.ZONED))
             comment = catalog.PENDING + (types.UTC_COMMENT if each.declared.endswith(types.ZONED) else "")
             changes.append(f"ADD {session.quote(each.stored.name)} {declared} NULL INVISIBLE COMMENT '{comment}'")
         if changes:
             session.execute(f"ALTER TABLE {session.name(self.path)} {', '.join(changes)}")
-
-    def _redefined(self, held: Column, declared: str) -> str:
-        """MODIFY forgets what it is not told again, such as the default and AUTO_INCREMENT."""
-        assert held.native
-        session, name = self.session, self.session.quote(held.name)
-        created = session.execute(f"SHOW CREATE TABLE {session.name(self.path)}")[0][1]
-        old_type = r"\w+(\(([^')]|'([^']|'')*')*\))?( unsigned)?( zerofill)?( CHARACTER SET \w+)?( COLLATE \w+)?"
-        line = re.search(rf"^  {re.escape(name)} {old_type}(?P<rest>.*?),?$", created, re.M)
-        if not line:
-            raise TodError(f"Column {held.name} of {self.request.address} must become a {declared}. Change it by hand.")
-        return f"{name} {session.definition(declared.removesuffix(types.ZONED))}{line['rest']}"
 
     def _suspend_foreign_keys(self) -> None:
         """So that no delete cascades, even to a table out of sight, and a row can refer to one loaded after it."""

@@ -88,7 +88,8 @@ class Addition(Beside):
             rules = ""
             if name in held:
                 is_key = self.request.mode == "merge" and name in fit.key
-                rules = held[name]["collation"] + (" NOT NULL" if held[name]["null?"] == "N" and not is_key else "")
+                is_required = held[name]["null?"] == "N" and all(name != each.name for each in fit.relaxed)
+                rules = held[name]["collation"] + (" NOT NULL" if is_required and not is_key else "")
             columns.append(f"{session.quote(name)} {landing.declared}{rules}")
         session.execute(f"CREATE TEMPORARY TABLE {self.written} ({', '.join(columns)})")
         super().write(rows)

@@ -179,6 +179,14 @@ class Database(Connection):
         with self.session() as session:
             return fit_table(session, self.naming, write, schema)
 
+    def held(self, write: Write, fit: Fit, columns: Schema) -> Rows:
+        def batches() -> Iterator[pa.RecordBatch]:
+            assert isinstance(fit, TableFit) and fit.table
+            with self.session() as session:
+                yield from session.stream(columns, session.name(fit.table.path))
+
+        return Rows(columns, batches())
+
     @contextmanager
     def stage(self, write: Write, fit: Fit, bench: Workbench) -> Iterator[Stage]:
         assert isinstance(fit, TableFit)

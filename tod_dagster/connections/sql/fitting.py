@@ -22,6 +22,8 @@ class TableFit(Fit):
     """The table as it stands, if it exists."""
     added: tuple[Landing, ...] = ()
     widened: tuple[tuple[Column, str], ...] = ()
+    relaxed: tuple[Column, ...] = ()
+    """The table's columns that lose their NOT NULL."""
 
 
 def fit_table(session: Session, naming: Naming, write: Write, schema: Schema) -> TableFit:
@@ -37,8 +39,10 @@ def fit_table(session: Session, naming: Naming, write: Write, schema: Schema) ->
         key=tuple(naming.stored(name) for name in key),
         notices=tuple(notice for landing in landings for notice in _notices(naming, landing)),
         wanted={landing.source.name: landing.declared for landing in landings},
+        required={landing.source.name: _origin(landing) for landing in landings if not landing.source.nullable},
     )
-    fit = _into_existing(session, naming, write, fit, table) if table else fit
+    if table:
+        fit = _with_rules(session, write, _into_existing(session, naming, write, fit, table), table)
     untyped = (each.source.name for each in fit.landings if each.source.type != TEXT and is_text(each.declared))
     return replace(fit, untyped=frozenset(untyped))
 
@@ -141,6 +145,20 @@ def _into_existing(session: Session, naming: Naming, write: Write, fit: TableFit
         added=tuple(added),
         widened=tuple(widened),
     )
+
+
+def _with_rules(session: Session, write: Write, fit: TableFit, table: Table) -> TableFit:
+    """A NOT NULL that came from the source goes when it goes there. One that someone chose by hand stays."""
+    columns, required, relaxed = {column.name: column for column in table.schema}, dict(write.required), []
+    for landing in fit.landings:
+        name, held = landing.source.name, columns.get(landing.stored.name)
+        if held is None or held.nullable:
+            required.pop(name, None)
+        elif landing.stored.nullable and required.get(name) == _origin(landing) and session.can_relax(table, held):
+            relaxed.append(held)
+            del required[name]
+    notices = (f"Column {held.name} now takes NULL, as it does in the source." for held in relaxed)
+    return replace(fit, required=required, relaxed=tuple(relaxed), notices=(*fit.notices, *notices))
 
 
 def _origin(landing: Landing) -> str:

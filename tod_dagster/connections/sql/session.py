@@ -171,6 +171,10 @@ class Session(ABC):
 
         return is_unbounded_text(landing.declared)
 
+    def can_relax(self, table: Table, held: Column) -> bool:
+        """Whether a write can drop a column's NOT NULL."""
+        return held.name not in table.schema.key
+
     def check_writable(self, write: Write, table: Table) -> None:  # noqa: B027
         """Refuse an existing table that this kind cannot write safely."""
 
@@ -195,6 +199,9 @@ class Session(ABC):
 
     def alter_column(self, path: Names, held: Column, declared: str) -> None:
         self.execute(f"ALTER TABLE {self.name(path)} ALTER COLUMN {self.quote(held.name)} SET DATA TYPE {declared}")
+
+    def relax(self, path: Names, held: Column) -> None:
+        self.execute(f"ALTER TABLE {self.name(path)} ALTER COLUMN {self.quote(held.name)} DROP NOT NULL")
 
     def rename(self, table: Table, name: str) -> None:
         self.execute(f"ALTER {table.kind.upper()} {self.name(table.path)} RENAME TO {self.quote(name)}")

@@ -1,5 +1,7 @@
 """A stage that is the open transaction: change the table itself, read it back, and only then commit."""
 
+from dataclasses import replace
+
 from tod_dagster.connections.base import Stage, Write, null_keys, repeated_key
 from tod_dagster.connections.sql.fitting import TableFit, refuse_if_referred
 from tod_dagster.connections.sql.session import Session, Table
@@ -58,8 +60,11 @@ class Transaction(Stage):
     def reshape(self) -> None:
         for landing in self.fit.added:
             self.session.add_column(self.path, landing.stored.name, landing.declared)
+        for held in self.fit.relaxed:
+            self.session.relax(self.path, held)
         for held, declared in self.fit.widened:
-            self.session.alter_column(self.path, held, declared)
+            nullable = held.nullable or held in self.fit.relaxed
+            self.session.alter_column(self.path, replace(held, nullable=nullable), declared)
 
     def append(self, table: Table, rows: Rows) -> None:
         key = table.schema.key

@@ -1,5 +1,6 @@
 """SQLite's catalog, and its way of changing a table safely."""
 
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,10 +22,12 @@ from tod_dagster.engine.scan import Scan
 from tod_dagster.engine.schema import Column, Native, Schema
 from tod_dagster.engine.types import TEXT
 from tod_dagster.project.address import Names
+from tod_dagster.project.errors import TodError
 
 _TABLES = (
     r"SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
 )
+_THE_TABLE = "type = 'table' AND name = ? COLLATE NOCASE"
 _CHANGES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 
 
@@ -133,6 +136,27 @@ class SQLiteSession(Session):
 
     def can_become_text(self, landing: Landing) -> bool:
         return False
+
+    def can_relax(self, table: Table, held: Column) -> bool:
+        return super().can_relax(table, held) and self._relaxed(table.path, held) is not None
+
+    def relax(self, path: Names, held: Column) -> None:
+        """By SQLite's own procedure for a change that leaves the rows alone, as ALTER TABLE cannot drop a rule."""
+        if (created := self._relaxed(path, held)) is None:
+            raise TodError(f"The table {path[0]} changed during the run. Run again.")
+        ((version,),) = self.execute("PRAGMA schema_version")
+        self.execute("PRAGMA writable_schema = ON")
+        self.execute(f"UPDATE sqlite_master SET sql = ? WHERE {_THE_TABLE}", created, path[0])
+        self.execute(f"PRAGMA schema_version = {version + 1}")
+        self.execute("PRAGMA writable_schema = RESET")
+
+    def _relaxed(self, path: Names, held: Column) -> str | None:
+        """The table's definition without the rule, if that stands as tod writes it."""
+        assert held.native
+        ((old,),) = self.execute(f"SELECT sql FROM sqlite_master WHERE {_THE_TABLE}", path[0])
+        column = " ".join(filter(None, (self.quote(held.name), held.native.type)))
+        new, count = re.subn(rf"(?<=[( ])({re.escape(column)}) +NOT NULL(?=[,)])", r"\1", old)
+        return new if count == 1 else None
 
     def lock(self, path: Names, exists: bool) -> None:
         def watch(action: int, table: str | None, _column: str | None, database: str | None, _via: str | None) -> int:

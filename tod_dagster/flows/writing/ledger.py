@@ -29,6 +29,8 @@ class Ledger(Model):
     """When the last write began to read its source."""
     types: dict[str, str] = Field(default_factory=dict)
     """The target type that each column called for."""
+    required: dict[str, str] = Field(default_factory=dict)
+    """The columns that tod made NOT NULL, each with the kind of source that it had the rule from."""
     appended: dict[str, Appended] = Field(default_factory=dict)
     """The last append of each sink."""
 

@@ -21,6 +21,7 @@ from tod_dagster.engine.schema import Schema
 from tod_dagster.flows.nodes.sink import Sink
 from tod_dagster.flows.run import Progress, Run
 from tod_dagster.flows.writing import cursor
+from tod_dagster.flows.writing.late import census
 from tod_dagster.flows.writing.ledger import Appended, Ledger, load_ledger, save_ledger
 from tod_dagster.flows.writing.piping import may_pipe, pipe
 from tod_dagster.flows.writing.spelling import as_written
@@ -74,9 +75,9 @@ def fit_of(catalog: Catalog, sink: Sink, schema: Schema, prune: bool = False) ->
     schema.select([*sink.key, *sink.types], f"The input of {sink.dataset}")
     if sink.cursor:
         cursor.check_cursor(sink, *schema.select([sink.cursor], f"The input of {sink.dataset}"))
-    followed = load_ledger(catalog.project, sink.dataset).types
+    ledger = load_ledger(catalog.project, sink.dataset)
     settings = catalog.settings(sink.dataset, sink.layout)
-    write = Write(sink.dataset, sink.mode, sink.key, prune, sink.types, settings, followed)
+    write = Write(sink.dataset, sink.mode, sink.key, prune, sink.types, settings, ledger.types, ledger.required)
     return write, catalog.holder(sink.dataset).fit(write, schema)
 
 
@@ -119,12 +120,20 @@ def _complete(run: Run, sink: Sink, plan: Plan, writer: str) -> Staged:
 
     start = _start(run, sink, plan) if sink.cursor and not run.full_refresh else None
     # Counted first, so that rows added meanwhile do not look like missed ones.
-    in_source = run.count(plan) if start else None
+    in_source, late = None, 0
+    if start and sink.verify == "count":
+        in_source = run.count(plan)
+    elif start:
+        found = census(run, plan, start, partial(fit_of, run.catalog, sink))
+        late = found.late if found else 0
+        start, in_source = (start, found.rows) if found and not late else (None, None)
     result = attempt(start)
     if in_source is not None and result.total < in_source:
         result.held.close()
-        missed = counted(in_source - result.total, "row")
+        late = in_source - result.total
         result, in_source = attempt(None), None
+    if late:
+        missed = counted(late, "row")
         result.notices.append(f"{missed} lay behind the cursor, so all rows were merged. Consider a longer lookback.")
     if in_source is None:
         in_source = result.written.rows
@@ -174,7 +183,7 @@ def _stage(run: Run, sink: Sink, plan: Plan, writer: str, start: Since | None, r
         if plan.scan and is_plain and not (start or plan.scan.columns or plan.scan.where):
             run.catalog.note(plan.scan.address, source.schema, written.rows)
         appended = {} if write.rewrites else load_ledger(run.catalog.project, sink.dataset).appended
-        ledger = Ledger(started=began, types=dict(fit.wanted), appended=appended)
+        ledger = Ledger(started=began, types=dict(fit.wanted), required=dict(fit.required), appended=appended)
         result = Staged(run, sink, stage, fit, written, total, [*source.notices, *fit.notices], ledger)
         if sink.mode == "append" and written.rows:
             _note_append(result, writer)
