@@ -226,3 +226,36 @@ def test_rival_lists_are_listed_from_the_document(saved):
 def test_refusals(saved, content, settings, message):
     with pytest.raises(TodError, match=message):
         read(saved(content), **settings)
+
+
+TABLE = [{"id": 1, "name": "a"}, {"id": 2, "name": None}]
+UNNAMED = [{"column_1": 1, "column_2": "a"}, {"column_1": 2, "column_2": None}]
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "expected"),
+    [
+        ('[["id", "name"], [1, "a"], [2, null]]', {}, TABLE),
+        ('["id", "name"]\n[1, "a"]\n[2, null]\n', {}, TABLE),
+        ('{"values": [["id", "name"], [1, "a"], [2, null]]}', {"path": "values"}, TABLE),
+        ('[["id", "name"], [1, "a"], [2]]', {"arrays": "headed"}, TABLE),
+        ('[[1, "a"], [2, null]]', {}, UNNAMED),
+        ('[["zip", "town"], ["01000", "Bourg"]]', {}, [{"zip": "01000", "town": "Bourg"}]),
+        ('[["a", "b"], ["c", "d"]]', {}, [{"column_1": "a", "column_2": "b"}, {"column_1": "c", "column_2": "d"}]),
+        ('[["id", "ID"], [1, 2, 3]]', {"arrays": "headed"}, [{"id": 1, "ID_2": 2, "column_3": 3}]),
+        ("[[1, 2], [3, 4]]", {"arrays": "lists"}, [{"value": [1, 2]}, {"value": [3, 4]}]),
+        ("[[1, 2], [3, 4]]", {"picks": [{"path": "[1]", "name": "y"}]}, [{"y": 2}, {"y": 4}]),
+        ("[[[1], [2]], [[3], [4]]]", {}, [{"value": [[1], [2]]}, {"value": [[3], [4]]}]),
+    ],
+)
+def test_arrays_of_one_length_are_rows_of_columns(saved, content, settings, expected):
+    found, notices = read(saved(content), **settings)
+    assert found == expected
+    assert ("Set arrays to headed" in notices) == ("column_1" in expected[0])
+
+
+def test_a_late_array_that_differs_loses_nothing(saved):
+    start = "[1, 2]\n" * 11_000
+    assert read(saved(f"{start}[1, 2, 3]"), prove=True)[0][-1] == {"column_1": 1, "column_2": 2, "column_3": 3}
+    with pytest.raises(TodError, match=r"line 11001: this record is not an array.*Set arrays to lists"):
+        read(saved(f"{start}7"), prove=True)

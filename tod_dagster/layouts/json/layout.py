@@ -1,21 +1,23 @@
 """The JSON layout's settings and its behaviour."""
 
 import re
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import ClassVar, Literal, Self
 
 from pydantic import field_validator
 
 from tod_dagster.engine.fit import Fit
-from tod_dagster.engine.rows import Rows
+from tod_dagster.engine.rows import BATCH_BYTES, Rows
 from tod_dagster.engine.schema import Schema
 from tod_dagster.layouts.compression import split_suffix
 from tod_dagster.layouts.decoding import head_text
 from tod_dagster.layouts.file import File
 from tod_dagster.layouts.json import writer
+from tod_dagster.layouts.json.arrays import SAMPLED, Arrays, arrays_in, as_objects
 from tod_dagster.layouts.json.builder import JsonPath, Pick, exploded, picked
 from tod_dagster.layouts.json.records import Survey, Walk, survey
 from tod_dagster.layouts.json.scanner import COMMENT, Scanner
@@ -49,6 +51,8 @@ class Json(NestedLayout):
     """Whether the file is a series of records, as in JSON Lines. By default the name and the content decide."""
     path: JsonPath | None = None
     """Where the records are, such as data.items. By default the document's main list; $ is the whole document."""
+    arrays: Arrays | None = None
+    """How to read records that are arrays: as `rows` of columns, the same `headed` by their names, or as `lists`."""
     explode: tuple[JsonPath, ...] = ()
     """The paths of lists whose items each get a row. A record whose list is empty keeps one row."""
     picks: tuple[Pick, ...] = ()
@@ -81,6 +85,34 @@ class Json(NestedLayout):
         return {"lines": suffix not in (".json", ".geojson")}
 
     def detect(self, file: File) -> Self:
+        found = self._located(file)
+        # These settings were written for the records as they stand.
+        if self.arrays or self.explode or self.picks or any(field.name == str(_WHOLE) for field in self.fields):
+            return found
+        arrays = found._arrays(file)
+        return found.model_copy(update={"arrays": arrays}) if arrays else found
+
+    def guesses(self, given: Collection[str]) -> list[str]:
+        if self.arrays == "rows" and "arrays" not in given:
+            return ["Each array is a row. Set arrays to headed if the first names the columns, or to lists for one."]
+        return []
+
+    def _arrays(self, file: File) -> Arrays | None:
+        # A document that is an object is one record, which need not be read to know that it is no array.
+        if not parsed(self.path or "$"):
+            with closing(self.pieces(file, [])) as pieces:
+                if Scanner(pieces, file.name, self).peek_document() != "[":
+                    return None
+        sample, size = [], 0
+        with closing(self._records(file, [])) as records:
+            for record in islice(records, SAMPLED):
+                sample.append(record.value)
+                size += record.size
+                if type(record.value) is not list or size > BATCH_BYTES:
+                    break
+        return arrays_in(sample)
+
+    def _located(self, file: File) -> Self:
         if self.lines or self.path is not None:
             return self
         found = self._survey(file)
@@ -135,7 +167,9 @@ class Json(NestedLayout):
     def _records(self, file: File, notices: list[str]) -> Generator[Record]:
         with closing(self.pieces(file, notices)) as pieces:
             walk = Walk(Scanner(pieces, file.name, self), file.name, notices)
-            yield from walk.records(parsed(self.path or "$"), bool(self.lines))
+            records = walk.records(parsed(self.path or "$"), bool(self.lines))
+            is_table = self.arrays in ("rows", "headed")
+            yield from as_objects(records, self.arrays == "headed", file.name, notices) if is_table else records
 
     def _built(self, file: File, notices: list[str]) -> Generator[Record]:
         lists: set[str] = set()
@@ -155,6 +189,7 @@ class Json(NestedLayout):
     def fit(self, schema: Schema) -> Fit:
         self.require_utf8()
         self.refuse_to_write_with("explode", "picks", *(["path"] if parsed(self.path or "$") else []))
+        self.refuse_to_write_with(*(["arrays"] if self.arrays != "lists" else []))
         return writer.fit(schema)
 
     def write(self, rows: Rows, path: Path, previous: File | None) -> None:
