@@ -247,6 +247,14 @@ def test_a_limit_applies_after_the_selection(files):
         ("null_values", "NULL", ["NULL"]),
         ("null_values", "[NULL, -1.50, 007, no]", ["NULL", "-1.50", "007", "no"]),
         ("fields", "[{name: no, default: NO}]", [{"name": "no", "default": "NO"}]),
+        (
+            "fields",
+            "[{name: 01, default: 1.10, synonyms: [007]}]",
+            [{"name": "01", "default": "1.10", "synonyms": ["007"]}],
+        ),
+        ("sheets", "{names: [007, 2024.10, 1e3]}", {"names": ["007", "2024.10", "1e3"]}),
+        ("picks", "[{path: a, name: 0x1F}]", [{"path": "a", "name": "0x1F"}]),
+        ("arrays", "rows", "rows"),
     ],
 )
 def test_settings_are_parsed_by_their_type(key, text, expected):
@@ -280,6 +288,11 @@ def test_the_manual_lists_every_setting(name):
 def test_a_table_in_a_text_file_is_not_taken_for_lines(files, content):
     found, _ = read(files({"t.txt": content.encode()}))
     assert (found["a"][0], found["b"][0]) == (1, 2)
+
+
+def test_a_name_or_a_default_that_is_a_plain_number_is_taken(files):
+    fields = parse_setting("fields", "[{name: 2024, default: 7}, {name: 1.5, default: 2.5}]")
+    assert read(files({"t.csv": CSV}), fields=fields, lenient=True)[0] == {"2024": [7], "1.5": [2.5]}
 
 
 def test_a_default_is_taken_as_typed(files):

@@ -146,19 +146,13 @@ def parse_setting(key: str, text: str) -> object:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
+    from tod_dagster.project.documents import plain_yaml
+
     try:
-        typed = YAML(typ="base", pure=True).load(text)
-        value = typed if key == "null_values" else YAML(typ="safe", pure=True).load(text)
+        # Among the spellings of no value, NULL and true are words like any other.
+        return (YAML(typ="base", pure=True) if key == "null_values" else plain_yaml()).load(text)
     except (YAMLError, ValueError):
         raise TodError(f"{key}: {text} is not valid YAML. Write lists as [a, b] and mappings as {{name: a}}.") from None
-    if key == "fields" and isinstance(value, list):
-        # YAML would make 7 of a default or a name of 007.
-        for field, written in zip(value, typed, strict=True):
-            if isinstance(field, dict):
-                field.update(
-                    (name, written[name]) for name in ("name", "default") if type(field.get(name)) in (int, float)
-                )
-    return value
 
 
 def _is_text(annotation: object) -> bool:
