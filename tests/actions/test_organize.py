@@ -188,3 +188,46 @@ def test_a_dataset_that_has_left_a_migration_follows_a_move(tod):
     tod("mv", "workspace/in", "workspace/incoming")
     (left,) = Project.at(tod.root).read("sequence", "all")["migration"]["left"]
     assert (left["sources"], list(left["flows"])) == (["workspace/incoming"], ["workspace/incoming/b.csv"])
+
+
+def files(tod):
+    data = tod.root / "data"
+    return sorted(str(each.relative_to(data)) for each in data.rglob("*.*") if not each.name.startswith("."))
+
+
+def test_rm_takes_a_glob_unless_a_file_has_that_name(tod):
+    for name in ("a1.csv", "a[1].csv", "b.txt", "old/c.csv", "old/d.txt"):
+        tod.write(f"data/{name}", "n\n1\n")
+    tod("rm", "workspace/a[1].csv")
+    assert files(tod) == ["a1.csv", "b.txt", "old/c.csv", "old/d.txt"]
+    assert "Nothing matches" in tod.error("rm", "workspace/b.txt", "workspace/*.xml")
+    tod("rm", "workspace/**/*.csv")
+    assert files(tod) == ["b.txt", "old/d.txt"]
+    assert [each["address"] for each in tod.json("rm", "workspace/o*")["deleted"]] == ["workspace/old"]
+    tod("restore", "workspace/a1.csv")
+    assert files(tod) == ["a1.csv", "b.txt"]
+
+
+def test_a_glob_drops_tables_only_when_confirmed_and_children_first(tod, sqlite):
+    sqlite.sql(
+        "CREATE TABLE tmp_a (id INTEGER PRIMARY KEY)",
+        "CREATE TABLE tmp_b (id INTEGER PRIMARY KEY, a REFERENCES tmp_a)",
+        "CREATE TABLE kept (id)",
+    )
+    assert "--yes" in tod.error("rm", "lite/tmp_*")
+    tod("rm", "lite/tmp_*", "--yes")
+    assert sqlite.sql("SELECT name FROM sqlite_master") == [("kept",)]
+
+
+def test_mv_takes_a_glob_and_moves_all_or_nothing(tod):
+    for name in ("a.csv", "b.csv", "old/b.csv"):
+        tod.write(f"data/{name}", "n\n1\n")
+    tod.copy("f", "workspace/a.csv", "workspace/out.parquet")
+    assert "moves into a folder" in tod.error("mv", "workspace/*.csv", "workspace/all.csv")
+    assert "old/b.csv already exists" in tod.error("mv", "workspace/*.csv", "workspace/old")
+    assert "would get one name" in tod.error("mv", "workspace/**/*.csv", "workspace/new/")
+    assert files(tod) == ["a.csv", "b.csv", "old/b.csv"]
+    assert len(tod.json("mv", "workspace/*.csv", "workspace/new/")["moved"]) == 2
+    tod("mv", "workspace/*", "workspace/new")
+    assert files(tod) == ["new/a.csv", "new/b.csv", "new/old/b.csv"]
+    assert tod.only("run", "f")["rows"] == 1

@@ -73,34 +73,39 @@ def mkdir(folder: Annotated[str, typer.Argument(help="Such as workspace/sales.")
 
 
 def mv(
-    source: Annotated[str, typer.Argument(help="A file, folder or table.")],
+    source: Annotated[str, typer.Argument(help="A file, folder or table, or a glob.")],
     target: Annotated[str, typer.Argument(help="Its new address, or a folder to move it into.")],
     as_json: AsJson = False,
 ) -> None:
     """Rename or move, and update the flows and settings that use it."""
+    from tod_dagster.actions.globs import is_pattern, movable
     from tod_dagster.actions.organize import move
 
-    catalog = open_catalog()
-    moved = move(catalog, catalog.address(source), catalog.address(target), into=target.endswith("/"))
+    catalog, results = open_catalog(), []
+    named, place, into = catalog.address(source), catalog.address(target), target.endswith("/")
+    is_many = is_pattern(catalog, named)
+    for each in movable(catalog, named, place, into) if is_many else [named]:
+        results.append(moved := move(catalog, each, place, into=into))
+        if not as_json:
+            say(f"Moved {moved.source} to {moved.target}.")
+            for where in moved.updated:
+                say(f"Updated {where}.")
+            tell_notices(moved.notices)
     if as_json:
-        say_json(vars(moved))
-        return
-    say(f"Moved {moved.source} to {moved.target}.")
-    for where in moved.updated:
-        say(f"Updated {where}.")
-    tell_notices(moved.notices)
+        say_json({"moved": list(map(vars, results))} if is_many else vars(results[0]))
 
 
 def rm(
-    addresses: Annotated[list[str], typer.Argument(help="Files, folders or tables.")],
+    addresses: Annotated[list[str], typer.Argument(help="Files, folders, tables or globs.")],
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Put files and folders in the trash, or drop tables."""
+    from tod_dagster.actions.globs import expanded
     from tod_dagster.actions.organize import delete, plan_deletion
 
     catalog, results = open_catalog(), []
-    named = list(dict.fromkeys(map(catalog.address, addresses)))
+    named = list(dict.fromkeys(each for typed in addresses for each in expanded(catalog, catalog.address(typed))))
     outermost = [each for each in named if sum(other.contains(each) for other in named) == 1]
     deletions = [plan_deletion(catalog, each) for each in outermost]
     for deletion in deletions:
