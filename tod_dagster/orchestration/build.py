@@ -11,7 +11,7 @@ from tod_dagster.orchestration.jobs import job_of, resources
 from tod_dagster.orchestration.placement import Placement
 from tod_dagster.orchestration.project_specs import external_specs
 from tod_dagster.orchestration.schedules import schedule_of
-from tod_dagster.orchestration.webhook import failure_sensor
+from tod_dagster.orchestration.webhook import failure_sensor, loading_sensor
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import SETTINGS_FILE, Project
 
@@ -58,12 +58,23 @@ def definitions_of(project: Project) -> Definitions:
     except TodError as error:
         webhook, faults["file", SETTINGS_FILE] = None, str(error)
 
+    unscheduled = [name for kind, name in faults if kind == "sequence" and _means_a_schedule(library, name)]
     assets += [broken_asset(kind, name, fault, Placement()) for (kind, name), fault in faults.items()]
     return Definitions(
         assets=[*assets, *external_specs(catalog, library)],
         jobs=jobs,
         schedules=schedules,
-        sensors=[failure_sensor(project, webhook)] if webhook else [],
+        sensors=[failure_sensor(project, webhook), loading_sensor(project, webhook, unscheduled)] if webhook else [],
         resources=shared,
         executor=in_process_executor,
     )
+
+
+def _means_a_schedule(library: Library, name: str) -> bool:
+    """Of a file that does not parse, only its text can tell."""
+    if name in library.sequences:
+        return library.sequences[name].schedule is not None
+    try:
+        return any(word in library.project.file("sequence", name).read_bytes() for word in (b"schedule", b"cron"))
+    except (OSError, TodError):
+        return True

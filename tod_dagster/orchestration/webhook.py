@@ -1,7 +1,8 @@
-"""Telling a webhook that a scheduled run has failed."""
+"""Telling a webhook that a scheduled run has failed, or cannot start."""
 
 import json
 import time
+from collections.abc import Collection
 from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -13,7 +14,9 @@ from dagster import (
     DefaultSensorStatus,
     RunFailureSensorContext,
     SensorDefinition,
+    SensorEvaluationContext,
     run_failure_sensor,
+    sensor,
 )
 
 from tod_dagster.orchestration.failures import as_failure
@@ -39,10 +42,34 @@ def failure_sensor(project: Project, webhook: Webhook) -> SensorDefinition:
     def notify(context: RunFailureSensorContext) -> None:
         if SCHEDULE_NAME_TAG in context.dagster_run.tags:
             with as_failure():
-                url = webhook.url or secret(project, webhook.url_env or "", "The webhook")
-                post(url, _payload(project, context.instance, context.dagster_run))
+                post(_url(project, webhook), _payload(project, context.instance, context.dagster_run))
 
     return notify
+
+
+def loading_sensor(project: Project, webhook: Webhook, broken: Collection[str]) -> SensorDefinition:
+    """For the scheduled sequences that do not load, and so have no run that could fail."""
+
+    @sensor(
+        name="tod_webhook_loading",
+        description="Tells the webhook in tod.yaml when a scheduled sequence stops loading.",
+        default_status=DefaultSensorStatus.RUNNING,
+        minimum_interval_seconds=60,
+    )
+    def notify(context: SensorEvaluationContext) -> None:
+        told = set(json.loads(context.cursor or "[]"))
+        for name in sorted(set(broken) - told):
+            text = f"The sequence {name} in {project.root.name} does not load, so it will not run. See `tod check`."
+            payload = {"text": text, "event": "sequence_broken", "project": project.root.name, "sequence": name}
+            with as_failure():
+                post(_url(project, webhook), {**payload, "run_id": None, "unwritten": [], "url": None})
+        context.update_cursor(json.dumps(sorted(broken)))
+
+    return notify
+
+
+def _url(project: Project, webhook: Webhook) -> str:
+    return webhook.url or secret(project, webhook.url_env or "", "The webhook")
 
 
 def _payload(project: Project, instance: DagsterInstance, run: DagsterRun) -> dict[str, object]:
@@ -82,4 +109,4 @@ def post(url: str, payload: dict[str, object]) -> None:
             cause = f"it answered with status {error.code}"
         except (OSError, HTTPException, ValueError):
             cause = "it cannot be reached"
-    raise TodError(f"The webhook was not told of the failed run: {cause}. Check `webhook` in tod.yaml.")
+    raise TodError(f"The webhook was not told of the failure: {cause}. Check `webhook` in tod.yaml.")
