@@ -304,3 +304,9 @@ def test_the_overview_of_a_failed_run_says_so(tod):
     tod("run", tod.copy("few", tod.parquet("a", n=[1]), "workspace/b.parquet", min_rows=2), status=1)
     graph = tod.json("lineage", "flow:few", "--overview", "summary")
     assert (graph["edges"], "has not succeeded" in graph["notices"][0]) == ([], True)
+
+
+def test_a_column_of_an_unwritten_target_leads_to_its_missing_source(tod):
+    tod.copy("early", "workspace/missing.csv", "workspace/out.parquet")
+    assert edges(tod, "workspace/out.parquet#id")["missing.csv", "out#id"]["unresolved"]
+    assert "workspace/missing.csv does not exist" in tod.json("lineage", "workspace/out.parquet#id")["notices"][0]

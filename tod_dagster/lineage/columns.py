@@ -86,7 +86,7 @@ def _into(atlas: Atlas, here: Place, follows: Follows) -> Iterator[Hop]:
             own = atlas.columns(link.source)
             if here.column is None or here.column in own or not own:
                 yield Place(link.source, here.column), here, link
-        elif edge.target or here.column is None or here.column in atlas.written(link):
+        elif edge.target or here.column is None or here.column in (atlas.written(link) or [here.column]):
             for name in [edge.column] if edge.column else _or_unknown(atlas.columns(link.source)):
                 yield Place(link.source, name), here, link
 
