@@ -81,3 +81,14 @@ def test_cycles_are_refused_by_name(tod):
 def test_an_unknown_name_gets_the_nearest(tod, flows):
     assert "Did you mean good?" in tod.error("run", "god")
     assert "has not run yet" in tod.error("run", "good", "--failed")
+
+
+def test_a_notice_that_several_sinks_share_is_printed_once(tod):
+    tod.write("data/in.csv", "id,id\n1,2\n")
+    sinks = {
+        name: {"type": "sink", "input": "rows", "dataset": f"workspace/{name}.csv", "mode": "replace"} for name in "ab"
+    }
+    (notice,) = tod("run", tod.flow("f", rows={"type": "source", "dataset": "workspace/in.csv"}, **sinks)).stderr.split(
+        "Notice: "
+    )[1:]
+    assert notice.startswith("workspace/a.csv, workspace/b.csv: ") and "repeated" in notice

@@ -8,6 +8,7 @@ from uuid import UUID
 import typer
 
 from tod_dagster.cli.output import AsJson, say, say_json, say_table, tell, tell_notices
+from tod_dagster.project.collecting import not_collecting
 from tod_dagster.project.errors import counted
 
 if TYPE_CHECKING:
@@ -59,7 +60,8 @@ def watched_run(
 
     with ExitStack() as display, prompt_interrupts(last_words):
         watch = display.enter_context(live_progress(name))
-        from tod_dagster.actions.run import run
+        with not_collecting():
+            from tod_dagster.actions.run import run
 
         return run(
             project,
@@ -88,7 +90,11 @@ def end_with(report: "Report", name: str, json_beside: dict[str, object] | None)
             for target in report.targets
         ]
         say_table(rows, right={2})
-    tell_notices(f"{target.dataset}: {notice}" for target in report.targets for notice in target.notices)
+    about: dict[str, list[str]] = {}
+    for target in report.targets:
+        for notice in dict.fromkeys(target.notices):
+            about.setdefault(notice, []).append(target.dataset)
+    tell_notices(f"{', '.join(datasets)}: {notice}" for notice, datasets in about.items())
     tell_notices(report.notices)
     for target in report.targets:
         if target.status == "failed":
