@@ -7,6 +7,7 @@ import typer
 
 from tod_dagster.cli.output import AsJson, say, say_json, say_table, tell, tell_notices
 from tod_dagster.cli.running import Force, FullRefresh, Workers, end_with, watched_run
+from tod_dagster.project.collecting import not_collecting
 from tod_dagster.project.errors import counted
 
 if TYPE_CHECKING:
@@ -37,11 +38,12 @@ def migrate(
     as_json: AsJson = False,
 ) -> None:
     """Copy datasets: make a flow for each and a sequence of all, and run it."""
-    from tod_dagster.actions.migrate.plan import plan
-    from tod_dagster.actions.migrate.request import Request
-    from tod_dagster.actions.migrate.save import save
-    from tod_dagster.catalog.catalog import Catalog
-    from tod_dagster.project.folder import Project
+    with not_collecting():
+        from tod_dagster.actions.migrate.plan import plan
+        from tod_dagster.actions.migrate.request import Request
+        from tod_dagster.actions.migrate.save import save
+        from tod_dagster.catalog.catalog import Catalog
+        from tod_dagster.project.folder import Project
 
     project = Project.current()
     catalog = Catalog(project)

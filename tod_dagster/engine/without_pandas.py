@@ -2,11 +2,14 @@
 
 import sys
 
+_UNUSED = ("pandas", "mako.ext.pygmentplugin")
+"""Dagster's storage imports the second by way of Alembic. It only colours error pages, and is optional too."""
+
 
 class _Refusal:
     def find_spec(self, name: str, *_where: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("The tod command does not load pandas.", name=name)
+        if name in _UNUSED:
+            raise ModuleNotFoundError(f"The tod command does not load {name}.", name=name)
 
 
 def do_without_pandas() -> None:

@@ -16,6 +16,7 @@ from tod_dagster.orchestration.instance import open_instance, sweep
 from tod_dagster.orchestration.jobs import ad_hoc_job, job_of, resources
 from tod_dagster.orchestration.records import Report, completed, report_of
 from tod_dagster.orchestration.relay import watcher
+from tod_dagster.project.collecting import not_collecting
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
 from tod_dagster.project.home import require_cluster
@@ -43,7 +44,9 @@ def launch(
     has_job = name in library.sequences or library.shares_a_target(name)
     tags = {} if has_job else {naming.FLOW_TAG: name}
     done: set[AssetKey] = set()
-    with open_instance(project) as instance:
+    with not_collecting():
+        instance = open_instance(project)
+    with instance:
         if only_failed:
             sweep(project, instance)
             last = instance.get_runs(RunsFilter(job_name=name) if has_job else RunsFilter(tags=tags), limit=1)
@@ -59,9 +62,11 @@ def launch(
         if local_workers(project, tags, len(steps)) is None:
             _check_cluster(project)
 
-        job = (
-            job_of(catalog, library, name, steps, resources(project)) if has_job else ad_hoc_job(catalog, library, name)
-        )
+        with not_collecting():
+            if has_job:
+                job = job_of(catalog, library, name, steps, resources(project))
+            else:
+                job = ad_hoc_job(catalog, library, name)
         rest = job.asset_layer.selected_asset_keys - done
         if not rest:
             return Report(None, [], [f"Nothing of {name} is left to do: its last run wrote every target."])

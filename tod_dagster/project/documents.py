@@ -53,7 +53,7 @@ def editing(path: Path, where: str) -> Iterator[dict[str, Any]]:
     yaml.width = 4096
     yaml.indent(mapping=2, sequence=4, offset=2)
     document = (_load(yaml, path, where) if path.exists() else None) or CommentedMap()
-    before = _dumped(yaml, document)
+    before = _dumped(yaml, document) if document else "{}\n"
     yield document
     if (after := _dumped(yaml, document)) != before:
         save_text(path, after)
