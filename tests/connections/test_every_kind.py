@@ -247,6 +247,33 @@ class TestCursor:
         assert self.tod.rows(target)[1] == [2, "2024-05-01T08:00:00.123456+00:00"]
 
 
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "xlsx", "xml", "avro", "orc"])
+def test_a_file_of_any_format_shows_which_rows_are_late(tod, suffix):
+    def copy(*rows):
+        tod.write("data/in.csv", "\n".join(["code,size,at", *rows, "009,1.50,2024-05-01 10:00:00"]))
+        return tod.only("run", "inward")
+
+    tod.flow(
+        "inward",
+        source={"type": "source", "dataset": "workspace/in.csv"},
+        kept={"type": "filter", "input": "source", "where": "size > 0"},
+        target={"type": "sink", "input": "kept", "dataset": f"workspace/out.{suffix}", "mode": "merge"}
+        | {"key": ["code", "size"], "cursor": "at"},
+    )
+    copy("007,2.50,2024-05-01 02:00:00")
+    assert copy("007,2.50,2024-05-01 02:00:00")["rows"] == 1
+    assert "behind the cursor" in " ".join(copy("008,2.50,2024-05-01 02:00:00")["notices"])
+    assert tod.json("count", f"workspace/out.{suffix}")["rows"] == 3
+
+
+def test_a_copy_within_a_kind_finds_its_old_rows_again(tod, system):
+    keys = {"code": ["a", "B"], "size": [Decimal("1.50"), Decimal(2)], "day": [at("00:00").date()] * 2}
+    load(tod, system, at=[at("02:00:00.123456") - timedelta(days=2), at("10:00")], **keys)
+    cursor, *key = tod.columns(system.address("items"))
+    flow = tod.copy("onward", system.address("items"), system.address("copied"), "merge", key=key, cursor=cursor)
+    assert [tod.only("run", flow)["rows"] for _ in range(2)] == [2, 1]
+
+
 class TestDatabases:
     def test_replace_keeps_the_table_and_its_view(self, tod, database):
         load(tod, database, id=[1])

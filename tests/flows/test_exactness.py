@@ -49,6 +49,8 @@ QUERIES = [
     "SELECT coalesce(n + 0, f) AS v, count(*) FROM t GROUP BY ALL",
     "SELECT coalesce(n, f) AS v, v + 1 AS next FROM t WHERE v > 0",
     "SELECT coalesce(COLUMNS(*), 0e0) FROM t",
+    "SELECT coalesce(n, f, 'inf'::DOUBLE), f = 'nan'::DOUBLE FROM t USING SAMPLE 2 ORDER BY id",
+    "PIVOT t ON id IN (1, 2) USING max(coalesce(n, f)), count(*) GROUP BY f",
     "SELECT a.id FROM t a JOIN t b ON a.n = b.f",
 ]
 
@@ -108,6 +110,7 @@ def test_so_does_an_expression_in_any_node(design, kind, settings, setting):
         ("SELECT id FROM t WHERE concat(id, '.2') = id", "1.2 would become the BIGINT 1"),
         ("SELECT id FROM t JOIN (SELECT 1e0 AS id) USING (id)", "a BIGINT meets a DOUBLE"),
         ("FROM (SELECT id, 1e0 AS f FROM t) UNPIVOT (v FOR k IN (id, f))", "a BIGINT meets a DOUBLE"),
+        ("PIVOT t ON id IN (1) USING coalesce(max(id), 0e0)", "a BIGINT meets a DOUBLE"),
         ("SELECT greatest(*COLUMNS(*)) FROM (SELECT id, 1e0 FROM t)", "a BIGINT meets a DOUBLE"),
     ],
 )
@@ -130,6 +133,7 @@ def test_other_roundings(design, query, message):
         (f"id + {ODD} > 1e6", True),
         ("round_even(price, 1)", Decimal("1.2")),
         ("concat(id) = id", True),
+        pytest.param(" + ".join(["coalesce(id / 2, 0e0)"] * 100), 50, id="too deep to mark"),
         ("day = '2024-01-01' AND id = '1'", True),
     ],
 )
@@ -214,6 +218,8 @@ def test_medians_and_quantiles_of_decimals_are_exact(design, amounts):
         ("quantile_cont(price, 0.3) OVER ()", True),
         ("mad(price::DECIMAL(38,6)) OVER ()", False),
         ("median(id) OVER ()", False),
+        ("(PIVOT (SELECT id, price FROM t) ON id IN (1) USING median(price))", True),
+        ("(SELECT price.median() FROM t)", True),
     ],
 )
 def test_a_quantile_that_stays_cut_says_so(design, expression, is_cut):

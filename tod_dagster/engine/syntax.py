@@ -11,6 +11,7 @@ from tod_dagster.engine.database import shared
 from tod_dagster.project.errors import TodError
 
 Tree = dict[str, Any]
+TOO_DEEP = "the SQL is nested too deeply. Split it into several steps."
 
 
 def parsed(sql: str) -> Tree | None:
@@ -21,7 +22,7 @@ def parsed(sql: str) -> Tree | None:
     try:
         result = json.loads(text)
     except RecursionError:
-        raise TodError("the SQL is nested too deeply. Split it into several steps.") from None
+        raise TodError(TOO_DEEP) from None
     if result.get("error_type") == "parser":
         raise TodError(f"the SQL does not parse: {result['error_message'].splitlines()[0].rstrip('.')}.")
     statements = result.get("statements", ())
@@ -31,7 +32,10 @@ def parsed(sql: str) -> Tree | None:
 def spelled(tree: Tree) -> str:
     """The SQL of a SELECT's tree."""
     statement = {"error": False, "statements": [{"node": tree}]}
-    ((sql,),) = shared().execute("SELECT json_deserialize_sql(?)", [json.dumps(statement)]).fetchall()
+    try:
+        ((sql,),) = shared().execute("SELECT json_deserialize_sql(?)", [json.dumps(statement)]).fetchall()
+    except (duckdb.SerializationException, RecursionError):
+        raise TodError(TOO_DEEP) from None
     return str(sql)
 
 

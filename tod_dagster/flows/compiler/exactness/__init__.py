@@ -5,6 +5,7 @@ bound plan shows those casts. Each operand at risk gets a guard, and SQL without
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import duckdb
@@ -28,20 +29,26 @@ def exact(sql: str, database: duckdb.DuckDBPyConnection, where: str) -> Exact:
     """For a SELECT that binds in `database`. The error of a guard starts with `where`."""
     tree = parsed(sql)
     assert tree
-    plain = bound(sql, database) or Binding()
+    if not (plain := bound(sql, database)):
+        return Exact(notices=["DuckDB does not show how it casts here, so tod cannot tell if it rounds a value."])
     found = places.of(tree)
     _refuse_rounded_constants(found, plain.casts)
     risks = [each for each in plain.casts if not each.constant]
-    if not risks and not any(place.quantile for place in found):
+    if not risks and not plain.cuts_decimals:
         return Exact()
-    marked = bound(spelled(places.marked(tree)), database)
+    marked = None
+    # Marks nest an expression more deeply, which a very deep one does not bear.
+    with suppress(TodError, RecursionError):
+        marked = bound(spelled(places.marked(tree)), database)
     _refuse_unguarded([each for each in marked.casts if each.of_column and not each.mark] if marked else risks)
     if not marked:
-        return Exact(notices=[quantiles.CUT] if plain.interpolates_decimals else ())
+        return Exact(notices=[quantiles.CUT] if plain.cuts_decimals else ())
     places.keep_names(tree, found)
     is_cut = any(quantiles.stays_cut(place, marked.types.get(place.mark, set())) for place in found)
     changed = [_mend(place, marked, where) for place in reversed(found)]
-    return Exact(tree if any(changed) else None, [quantiles.CUT] if is_cut else ())
+    if any(changed) and not bound(spelled(tree), database):
+        _refuse_unguarded(risks)
+    return Exact(tree if any(changed) else None, [quantiles.CUT] if is_cut or marked.cuts_decimals else ())
 
 
 def _mend(place: Place, marked: Binding, where: str) -> bool:

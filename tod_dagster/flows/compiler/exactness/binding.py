@@ -1,17 +1,21 @@
 """What DuckDB's binder makes of a query: the casts that can round, and the types of marked operands."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import duckdb
 
-from tod_dagster.engine.syntax import Tree, of_class, parsed
+from tod_dagster.engine.syntax import TOO_DEEP, Tree, of_class, parsed
 from tod_dagster.flows.compiler.exactness.places import EQUALITIES, INTERPOLATING, MARK, unifies
 from tod_dagster.flows.compiler.exactness.types import Type
+from tod_dagster.project.errors import TodError
 
 _STACKING = {f"LOGICAL_{each}" for each in ("UNION", "EXCEPT", "INTERSECT", "RECURSIVE_CTE", "EXPRESSION_GET")}
+_NOT_FINITE = re.compile(r'(?i)(?<="value":)-?(nan|inf(inity)?)')
+"""As DuckDB spells such a constant, which is no JSON."""
 _CHOOSING = {"CASE_EXPR", "OPERATOR_COALESCE", *EQUALITIES}
 
 
@@ -35,13 +39,17 @@ class Binding:
     casts: list[Cast] = field(default_factory=list)
     types: dict[str, set[Type]] = field(default_factory=dict)
     """By mark. COLUMNS() can give one several."""
-    interpolates_decimals: bool = False
+    cuts_decimals: bool = False
+    """Whether it interpolates between decimals that have no mark."""
 
 
 def bound(sql: str, database: duckdb.DuckDBPyConnection) -> Binding | None:
     """None for a query that does not bind."""
     ((text,),) = database.execute("SELECT json_serialize_plan(?, optimize := false)", [sql]).fetchall()
-    result = json.loads(text)
+    try:
+        result = json.loads(_NOT_FINITE.sub("null", text))
+    except RecursionError:
+        raise TodError(TOO_DEEP) from None
     if result["error"]:
         return None
     written = {each["query_location"] for each in of_class(parsed(sql) or {}, "CAST")}
@@ -49,8 +57,8 @@ def bound(sql: str, database: duckdb.DuckDBPyConnection) -> Binding | None:
     for part, meets, rows in _expressions(result["plans"]):
         if mark := _mark(part):
             binding.types.setdefault(mark, set()).add(_type(part))
-        if _function(part) in INTERPOLATING and _type(part["children"][0]).id == "DECIMAL":
-            binding.interpolates_decimals = True
+        if _function(part) in INTERPOLATING and _type(values := part["children"][0]).id == "DECIMAL":
+            binding.cuts_decimals |= not _mark(values)
         if part["type"] != "OPERATOR_CAST":
             continue
         operand = part["children"][0]

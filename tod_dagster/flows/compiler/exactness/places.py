@@ -60,11 +60,13 @@ def of(tree: Tree) -> list[Place]:
     """Outer ones first."""
     marks: dict[tuple[int, str, int], str] = {}
     selects = {id(part): at for at, select in enumerate(_selects(tree)) for part, _ in parts(select)}
+    # A PIVOT takes one bare aggregate for each value, so an exact quantile cannot stand there.
+    pivoted = {id(part) for aggregates in _pivots(tree) for each in aggregates for part, _ in parts(each)}
     found = []
     for part, _ in parts(tree):
-        slots = list(_slots(part))
-        form = json.dumps(_unqualified(part)) if slots and "class" in part else str(id(part))
         is_quantile = folded(part.get("function_name", "")) in INTERPOLATING
+        slots = [] if is_quantile and id(part) in pivoted else list(_slots(part))
+        form = json.dumps(_unqualified(part)) if slots and "class" in part else str(id(part))
         for at, (holder, key) in enumerate(slots):
             if holder[key].get("class") != "LAMBDA" and holder[key]["type"] != "OPERATOR_UNPACK":
                 mark = marks.setdefault((selects.get(id(part), -1), form, at), f"{MARK}{len(marks)}")
@@ -87,7 +89,10 @@ def marked(tree: Tree) -> Tree:
 def keep_names(tree: Tree, found: Sequence[Place]) -> None:
     """A column without an alias is named after its SQL, which is about to change."""
     operands = {id(place.value) for place in found}
-    for item in [item for select in _selects(tree) for item in select["select_list"] if not item["alias"]]:
+    items = [item for select in _selects(tree) for item in select["select_list"]]
+    # A PIVOT puts the names of its aggregates in those of its columns only if it has several.
+    items += [item for aggregates in _pivots(tree) if len(aggregates) > 1 for item in aggregates]
+    for item in [item for item in items if not item["alias"]]:
         is_many = item["class"] == "STAR" or any(star["columns"] for star in of_class(item, "STAR"))
         if not is_many and any(id(part) in operands for part, _ in parts(item)):
             item["alias"] = spelled_expression(item)
@@ -97,8 +102,12 @@ def _selects(tree: Tree) -> list[Tree]:
     return [part for part, _ in parts(tree) if part.get("type") == "SELECT_NODE"]
 
 
+def _pivots(tree: Tree) -> list[list[Tree]]:
+    return [part["aggregates"] for part, _ in parts(tree) if part.get("type") == "PIVOT"]
+
+
 def _slots(part: Tree) -> Iterator[Slot]:
-    kind, function = part.get("type"), folded(part.get("function_name", ""))
+    kind, function = str(part.get("type")), folded(part.get("function_name", ""))
     if kind == "CASE_EXPR":
         yield from ((check, "then_expr") for check in part["case_checks"])
         yield part, "else_expr"
@@ -114,7 +123,7 @@ def _slots(part: Tree) -> Iterator[Slot]:
         yield from ((part, "child"), (part["subquery"], "node"))
     elif unifies(function):
         yield from ((argument, "expression") for argument in part["arguments"])
-    elif function in INTERPOLATING:
+    elif function in INTERPOLATING and not part["schema"]:
         is_ordered_set = function == "quantile_cont" and len(part["arguments"]) == 1 and "order_bys" in part
         yield (part["order_bys"]["orders"] if is_ordered_set else part["arguments"])[0], "expression"
 

@@ -31,7 +31,7 @@ def make_exact(place: Place, types: Collection[Type]) -> bool:
     wide = f"DECIMAL({_MOST_DIGITS},{given.scale})"
     result = f"DECIMAL({min(given.digits + more, _MOST_DIGITS)},{given.scale + more})"
     is_list = call["arguments"][-1]["expression"].get("function_name") == "list_value"
-    if fractions == [_HALF] and not is_list:
+    if call["class"] == "WINDOW":
         # The middle value from below, and from above.
         calls = {name: _call(place, "quantile_disc", half) for name, half in (("#low", "0.5"), ("#high", "-0.5"))}
         sql = f'(("#low"::{wide} + "#high"::{wide}) * 0.5)::{result}'
