@@ -96,3 +96,10 @@ def test_the_wider_of_two_types_holds_both(first, second, both):
 def test_a_float_comes_back_from_a_double():
     floats = pa.array([0.1, None], pa.float32())
     assert exactly(exactly(floats, "DOUBLE"), "FLOAT") == floats
+
+
+def test_batches_that_follow_each_other_are_hashed_by_their_own_rows_and_types():
+    batches = [[[1]], [[2]], [["1"]], [[1], [2]]]
+    first = [of(*each).sums for each in batches]
+    assert len(set(first)) == len(batches)
+    assert [of(*each).sums for each in reversed(batches)] == first[::-1]

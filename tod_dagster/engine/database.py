@@ -48,6 +48,35 @@ def shared() -> duckdb.DuckDBPyConnection:
     return cursor
 
 
+class _Slot:
+    """A view's rows, which can be exchanged. Making and dropping a view costs more than querying a small batch."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self.schema = schema
+        self.table: pa.Table | None = None
+
+    def __arrow_c_schema__(self) -> object:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        assert self.table is not None
+        return self.table.__arrow_c_stream__(requested_schema)
+
+
+def select_from_batch(select: str, table: pa.Table) -> list[tuple[Any, ...]]:
+    """The result of a query that calls the table `batch`. It is quick to repeat for tables of one schema."""
+    slot = getattr(_thread, "slot", None)
+    if slot is None or slot.schema != table.schema:
+        slot, _thread.slot = _Slot(table.schema), None
+        shared().register("batch", slot)
+        _thread.slot = slot
+    slot.table = table
+    try:
+        return shared().execute(select).fetchall()
+    finally:
+        slot.table = None
+
+
 def positional(arrays: Sequence[pa.Array]) -> duckdb.DuckDBPyRelation:
     """Arrays as the columns c0, c1 and so on. DuckDB would fold real names that differ only in case."""
     return shared().from_arrow(pa.table(list(arrays), names=[f"c{index}" for index in range(len(arrays))]))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tod_dagster.engine.database import shared
+from tod_dagster.engine.database import select_from_batch
 from tod_dagster.engine.fit import Fit
 from tod_dagster.engine.rows import Rows
 
@@ -37,12 +37,8 @@ class Fingerprint:
         hashed = ", ".join(f"{each} AS {name}" for each, name in zip(hashes, names, strict=True))
         totals = ", ".join(f"sum({term})" for term in terms)
         # One statement, as each step of a relation is bound anew, which costs a small table more than its hashes.
-        database = shared()
-        database.register("batch", pa.table(list(arrays), names=names))
-        try:
-            (sums,) = database.execute(f"SELECT {totals} FROM (SELECT {hashed} FROM batch)").fetchall()
-        finally:
-            database.unregister("batch")
+        select = f"SELECT {totals} FROM (SELECT {hashed} FROM batch)"
+        (sums,) = select_from_batch(select, pa.table(list(arrays), names=names))
         self.sums = tuple(a + b for a, b in zip(self.sums or [0] * len(sums), sums, strict=True))
         self.rows += len(arrays[0])
 
