@@ -1,5 +1,6 @@
 """Flows with nodes, as real Dagster runs."""
 
+import sqlite3
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 
@@ -152,3 +153,14 @@ def test_parquet_is_used_in_place_only_under_our_own_types(tod, tmp_path, column
         pq.write_table(pa.table(columns).slice(1), "data/t.parquet")
         with pytest.raises(TodError, match="changed while it was being read"):
             pinned.read(bench).table()
+
+
+@pytest.mark.parametrize("between", ["workspace/between.parquet", "db/between"])
+def test_a_source_that_is_not_written_yet_names_its_writer(tod, between):
+    sqlite3.connect(tod.root / "db.sqlite").close()
+    tod("connect", "db", "sqlite:///db.sqlite")
+    tod.copy("first", tod.parquet("start", n=[1]), between)
+    tod.copy("second", between, "workspace/end.parquet")
+    remedy = f"{between} does not exist yet. Run the flow that writes it: first."
+    assert tod.only("run", "second", status=1)["error"] == remedy
+    assert remedy in tod.error("flow", "preview", "second", "source")

@@ -26,6 +26,14 @@ Mode = Literal["replace", "create", "append", "merge"]
 ANOTHER_TYPE = "give the column another type, with `types` on the flow's sink"
 
 
+class Missing(TodError):
+    """An address that names nothing."""
+
+    def __init__(self, address: Address, remedy: str) -> None:
+        super().__init__(f"{address} does not exist.{remedy}")
+        self.address = address
+
+
 @dataclass(frozen=True)
 class Entry:
     address: Address
@@ -248,7 +256,7 @@ class Connection(Model):
         by_name = {entry.address.name: entry.address for entry in beside}
         hint = nearest(path[depth], by_name) if path else ""
         listing = f" See what is there with `tod ls {self.address(path[: max(depth, 0)])}`."
-        return TodError(f"{self.address(path)} does not exist.{hint or listing}")
+        return Missing(self.address(path), hint or listing)
 
 
 class NeedsPassword(TodError):

@@ -12,6 +12,7 @@ from tod_dagster.engine.spool import Bench
 from tod_dagster.flows.advancing import advance, source_plan
 from tod_dagster.flows.faults import Fault, Remark, blaming
 from tod_dagster.flows.flow import Flow, owner
+from tod_dagster.flows.library import naming_writers
 from tod_dagster.flows.samples import sample
 from tod_dagster.project.errors import TodError, listed, nearest
 
@@ -30,7 +31,7 @@ def preview_node(catalog: Catalog, flow: Flow, link: str, limit: int | None, tru
     with tempfile.TemporaryDirectory(prefix="preview-", dir=cache) as scratch:
         bench = Bench(Path(scratch), catalog.project.settings.memory)
         for name in flow.upstream(flow.outputs[link].node):
-            with blaming(name, where=flow.where):
+            with blaming(name, where=flow.where), naming_writers(catalog.project):
                 if name in flow.sources:
                     plans[name] = source_plan(flow, name, sample(catalog, flow.sources[name], bench, trust_tables))
                     continue

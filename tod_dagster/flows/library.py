@@ -1,15 +1,18 @@
 """All of a project's flows and sequences, and how the flows depend on each other."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Self
 
+from tod_dagster.connections.base import Missing
 from tod_dagster.flows.flow import Flow, draft_from
 from tod_dagster.flows.repository import Repository, load_repository
 from tod_dagster.flows.sequence import Sequence, sequence_from
 from tod_dagster.project.address import Address
-from tod_dagster.project.errors import TodError
+from tod_dagster.project.errors import TodError, listed
 from tod_dagster.project.folder import Project
 from tod_dagster.project.parsed import reading_all
 
@@ -103,3 +106,15 @@ class Library:
                 )
                 self.broken_flows[name] = f"{self.project.where('flow', name)}: {fault}"
             self._index()
+
+
+@contextmanager
+def naming_writers(project: Project) -> Iterator[None]:
+    """Around the reading of a source. If it is missing, the remedy is to run the flow that writes it."""
+    try:
+        yield
+    except Missing as error:
+        library, source = Library.load(project), error.address
+        if writers := dict.fromkeys(flow for each in library.written_in(source) for flow in library.writers[each]):
+            raise TodError(f"{source} does not exist yet. Run the flow that writes it: {listed(writers)}.") from None
+        raise

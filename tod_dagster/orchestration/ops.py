@@ -21,6 +21,7 @@ from tod_dagster.engine.plan import Plan
 from tod_dagster.engine.scan import Scan
 from tod_dagster.flows.advancing import advance, source_plan
 from tod_dagster.flows.flow import Flow
+from tod_dagster.flows.library import naming_writers
 from tod_dagster.flows.provenance import keep_inputs, pin_source, provenance_of
 from tod_dagster.flows.run import Run
 from tod_dagster.flows.writing.staging import Staged, staged
@@ -89,7 +90,7 @@ def _source_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
         if _is_halted(context, place):
             return
         scan, scratch = node.narrow(inputs["dataset"]), _engine(context).scratch
-        with as_failure():
+        with as_failure(), naming_writers(_engine(context).catalog.project):
             pinned = pin_source(_run(context), flow, name, scan, scratch, context.op_def.name)
             if isinstance(pinned, Scan):
                 plan = Plan.of(name, pinned)
@@ -163,7 +164,7 @@ def _sink_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
             )
 
         yield from _verdicts(key, plan)
-        with as_failure():
+        with as_failure(), naming_writers(run.catalog.project):
             if stops := [str(each) for each in plan.findings if each.stops]:
                 raise TodError(" ".join(stops))
             try:
