@@ -101,6 +101,12 @@ def test_a_broken_file_is_one_broken_asset(tod, shop):
     assert definitions.resolve_job_def("nightly").name == "nightly"
 
 
+def test_a_users_job_can_select_a_flows_target(tod, shop):
+    own = dg.Definitions(jobs=[dg.define_asset_job("own", selection=[key("workspace/Ventes é.parquet")])])
+    dg.Definitions.merge(build_definitions(tod.root), own).resolve_job_def("own").execute_in_process()
+    assert tod.rows("workspace/Ventes é.parquet") == [[1]]
+
+
 def test_a_users_asset_takes_a_dataset_as_pandas_or_arrow(tod):
     tod.write("data/t.csv", "id,code\n9007199254740993,007\n,008\n")
     source, seen = {"rows": dg.AssetIn(key("workspace/t.csv"))}, []

@@ -1,5 +1,8 @@
 """A flow as a graph-backed asset, and a broken document as a visibly broken one."""
 
+from collections.abc import Mapping
+from typing import Self
+
 from dagster import (
     AssetsDefinition,
     AssetSpec,
@@ -10,6 +13,7 @@ from dagster import (
     Nothing,
     Out,
     OutputMapping,
+    ResourceDefinition,
     op,
 )
 
@@ -19,6 +23,12 @@ from tod_dagster.orchestration import naming
 from tod_dagster.orchestration.ops import RESULT, node_op, ports_of, rules_of
 from tod_dagster.orchestration.placement import Placement
 from tod_dagster.orchestration.specs import check_specs, target_spec
+
+
+class _FlowAsset(AssetsDefinition):
+    def with_resources(self, resource_defs: Mapping[str, ResourceDefinition]) -> Self:
+        """`Definitions` gives its resources to each job as well, so it need not build every asset a second time."""
+        return self
 
 
 def flow_asset(catalog: Catalog, flow: Flow, place: Placement) -> AssetsDefinition:
@@ -53,7 +63,7 @@ def flow_asset(catalog: Catalog, flow: Flow, place: Placement) -> AssetsDefiniti
         output_mappings=outputs,
     )
     # Not from_graph, which names the checks' outputs after the keys, and so refuses most addresses.
-    return AssetsDefinition(
+    return _FlowAsset(
         node_def=graph,
         keys_by_input_name={name: naming.key_of(dataset) for dataset, name in inputs.items()},
         keys_by_output_name=keys,

@@ -72,7 +72,7 @@ def _job(
     shared: dict[str, Any],
     description: str | None,
 ) -> JobDefinition:
-    """Not through `Definitions`, which would copy each asset to give it the resources that the job has anyway."""
+    """Not through `Definitions`, which would build a whole repository for it."""
     job = define_asset_job(name, description=description, executor_def=executor_of(catalog.project, parts))
     return job.resolve(AssetGraph.from_assets([*assets, *_sources(parts)]), resource_defs=shared)
 

@@ -1,6 +1,6 @@
 """One op for each node of a flow."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from dagster import (
@@ -29,7 +29,7 @@ from tod_dagster.flows.writing.verification import Unverified
 from tod_dagster.orchestration import naming, recording
 from tod_dagster.orchestration.engine import Engine
 from tod_dagster.orchestration.failures import as_failure
-from tod_dagster.orchestration.openlineage.reporting import Body, reported
+from tod_dagster.orchestration.openlineage.reporting import Body, Inputs, Results, reported
 from tod_dagster.orchestration.placement import Placement
 from tod_dagster.orchestration.private import describe_materialization
 from tod_dagster.orchestration.specs import dataset_metadata
@@ -86,7 +86,7 @@ def _op(
 def _source_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
     node = flow.sources[name]
 
-    def source(context: OpExecutionContext, inputs: Mapping[str, Scan]) -> Iterator[Output[Any]]:
+    def source(context: OpExecutionContext, inputs: Inputs) -> Results:
         if _is_halted(context, place):
             return
         scan, scratch = node.narrow(inputs["dataset"]), _engine(context).scratch
@@ -116,7 +116,7 @@ def _transform_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
     readers = flow.readers(flow.used)
     outputs = {each.part or RESULT: link for link, each in flow.outputs.items() if each.node == name and readers[link]}
 
-    def transform(context: OpExecutionContext, plans: Mapping[str, Any]) -> Iterator[Output[Any]]:
+    def transform(context: OpExecutionContext, plans: Inputs) -> Results:
         engine, given = _engine(context), {link: plans[port] for port, link in ports.items()}
         with as_failure():
             folder = engine.scratch / context.op_def.name
@@ -145,7 +145,7 @@ def _sink_op(flow: Flow, name: str, place: Placement) -> OpDefinition:
     key, rules = naming.key_of(node.dataset), rules_of(flow, name)
     migrations = place.migrations if name == next(iter(flow.sinks)) else ()
 
-    def sink(context: OpExecutionContext, plans: Mapping[str, Any]) -> Iterator[AssetCheckResult | Output[Any]]:
+    def sink(context: OpExecutionContext, plans: Inputs) -> Results:
         run, scratch, (plan,) = _run(context), _engine(context).scratch, plans.values()
         if _is_halted(context, place):
             return

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dagster import Failure, OpExecutionContext, Output
+from dagster import AssetCheckResult, Failure, OpExecutionContext, Output
 
 from tod_dagster.flows.flow import Flow
 from tod_dagster.orchestration import naming
@@ -16,13 +16,15 @@ from tod_dagster.project.saving import digest, save_text
 if TYPE_CHECKING:
     from tod_dagster.orchestration.openlineage.events import Events
 
-Body = Callable[[OpExecutionContext, Mapping[str, Any]], Iterator[Any]]
+Inputs = Mapping[str, Any]
+Results = Iterator[AssetCheckResult | Output[Any]]
+Body = Callable[[OpExecutionContext, Inputs], Results]
 
 
 def reported(flow: Flow, node: str, body: Body) -> Body:
     """The body of a node's op, with the flow's events around it."""
 
-    def op(context: OpExecutionContext, inputs: Mapping[str, Any]) -> Iterator[Any]:
+    def op(context: OpExecutionContext, inputs: Inputs) -> Results:
         engine: Engine = getattr(context.resources, naming.ENGINE)
         if not engine.openlineage:
             yield from body(context, inputs)
