@@ -52,6 +52,16 @@ QUERIES = [
     "SELECT coalesce(n, f, 'inf'::DOUBLE), f = 'nan'::DOUBLE FROM t USING SAMPLE 2 ORDER BY id",
     "PIVOT t ON id IN (1, 2) USING max(coalesce(n, f)), count(*) GROUP BY f",
     "SELECT a.id FROM t a JOIN t b ON a.n = b.f",
+    "SELECT t.id, n / 2 FROM t JOIN (SELECT f AS n FROM t) USING (n)",
+    "FROM (SELECT f AS n FROM t) NATURAL LEFT JOIN t AS other (a, n, b)",
+    "SELECT n, a.id FROM t a FULL JOIN (SELECT f AS n FROM t) USING (n) WHERE a.id IS NOT NULL OR n < 1",
+    "SELECT a.id, b.f FROM (SELECT id FROM t) a JOIN t b USING (id) JOIN (SELECT f AS n FROM t) c USING (n)",
+    "SELECT id FROM t SEMI JOIN (SELECT f AS n FROM t) USING (n)",
+    "UNPIVOT t ON n, f",
+    "FROM (SELECT max(n) AS most, avg(f) AS mean FROM t) UNPIVOT (v FOR k IN (most, mean))",
+    "SELECT id, t.n FROM t UNION SELECT id, f FROM t ORDER BY t.n DESC LIMIT 3",
+    "SELECT id, max(n) FROM t GROUP BY id UNION ALL SELECT 0, min(f) FROM t ORDER BY max(n) LIMIT 2",
+    "SELECT id, n AS v FROM t UNION ALL SELECT id, f AS w FROM t ORDER BY n LIMIT 1",
 ]
 
 
@@ -108,8 +118,8 @@ def test_so_does_an_expression_in_any_node(design, kind, settings, setting):
             "1.5 would become the INTEGER 2",
         ),
         ("SELECT id FROM t WHERE concat(id, '.2') = id", "1.2 would become the BIGINT 1"),
-        ("SELECT id FROM t JOIN (SELECT 1e0 AS id) USING (id)", "a BIGINT meets a DOUBLE"),
-        ("FROM (SELECT id, 1e0 AS f FROM t) UNPIVOT (v FOR k IN (id, f))", "a BIGINT meets a DOUBLE"),
+        ("FROM range(3) r (id) JOIN (SELECT 1e0 AS id) USING (id)", "a BIGINT meets a DOUBLE"),
+        ("FROM t FULL JOIN t u USING (id) JOIN (SELECT 1e0 AS id) USING (id)", "a BIGINT meets a DOUBLE"),
         ("PIVOT t ON id IN (1) USING coalesce(max(id), 0e0)", "a BIGINT meets a DOUBLE"),
         ("SELECT greatest(*COLUMNS(*)) FROM (SELECT id, 1e0 FROM t)", "a BIGINT meets a DOUBLE"),
     ],
@@ -151,6 +161,12 @@ def mixed(design):
         "tenth": pa.array([Decimal("0.1")], pa.decimal128(38, 20)),
     }
     design.table("t", {"id": [1], "day": [date(2024, 1, 1)], **columns})
+
+
+def test_a_key_that_is_guarded_leaves_the_other_columns_free(design):
+    numbers(design, ODD)
+    design.node("sql", inputs="t", query="SELECT n, n / 2 > f FROM t JOIN (SELECT 1e0 AS id) USING (id)")
+    assert design.rows() == [(ODD, False)]
 
 
 def test_a_run_names_the_node_among_those_fused_and_writes_nothing(tod):

@@ -36,6 +36,7 @@ def exact(sql: str, database: duckdb.DuckDBPyConnection, where: str) -> Exact:
     risks = [each for each in plain.casts if not each.constant]
     if not risks and not plain.cuts_decimals:
         return Exact()
+    places.keep_orders(tree)
     marked = None
     # Marks nest an expression more deeply, which a very deep one does not bear.
     with suppress(TodError, RecursionError):
@@ -55,7 +56,8 @@ def _mend(place: Place, marked: Binding, where: str) -> bool:
     types = marked.types.get(place.mark, set())
     if place.quantile:
         return quantiles.make_exact(place, types)
-    casts = [each for each in marked.casts if each.mark == place.mark]
+    # A table's columns are also cast for what the query computes from them.
+    casts = [each for each in marked.casts if each.mark == place.mark and (each.is_unasked or not place.is_table)]
     if casts:
         guards.put(place, casts, where, len(types) > 1)
     return bool(casts)

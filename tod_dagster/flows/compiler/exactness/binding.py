@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice, repeat
 from typing import Any
 
 import duckdb
@@ -17,6 +18,9 @@ _STACKING = {f"LOGICAL_{each}" for each in ("UNION", "EXCEPT", "INTERSECT", "REC
 _NOT_FINITE = re.compile(r'(?i)(?<="value":)-?(nan|inf(inity)?)')
 """As DuckDB spells such a constant, which is no JSON."""
 _CHOOSING = {"CASE_EXPR", "OPERATOR_COALESCE", *EQUALITIES}
+_PASSING = {f"LOGICAL_{each}" for each in ("FILTER", "COMPARISON_JOIN", "ANY_JOIN", "ASOF_JOIN", "CROSS_PRODUCT")}
+_PAIRING = {"INNER", "LEFT", "RIGHT", "OUTER", "FULL"}
+_CHOOSING_ROWS = {"SEMI", "ANTI", "MARK"}
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,8 @@ def bound(sql: str, database: duckdb.DuckDBPyConnection) -> Binding | None:
         constant = operand["query_location"] if operand["type"] == "VALUE_CONSTANT" else None
         if given.may_round_in(wanted):
             is_written = part["query_location"] in written and operand["query_location"] != part["query_location"]
-            of_column = operand["type"] == "BOUND_REF"
+            # A FULL JOIN's USING makes one column of two.
+            of_column = operand["type"] in ("BOUND_REF", "OPERATOR_COALESCE")
             name = origin.get("alias", "")
             binding.casts.append(
                 Cast(given, wanted, _mark(origin), name, of_column, constant, meets and not is_written)
@@ -100,10 +105,22 @@ def _expressions(plans: list[Tree]) -> Iterator[tuple[Tree, bool, Tree | None]]:
 
 def _origin(operand: Tree, rows: Tree | None) -> Tree:
     """The expression that a column stands for. A branch of a set operation can be cast one step above its mark."""
-    if operand["type"] == "BOUND_REF" and rows and rows["type"] == "LOGICAL_PROJECTION":
-        found: Tree = rows["expressions"][operand["index"]]
-        return found
+    if operand["type"] == "BOUND_REF" and rows:
+        return next(islice(_columns(rows), operand["index"], None), None) or operand
     return operand
+
+
+def _columns(rows: Tree) -> Iterator[Tree | None]:
+    """The expressions of an operator's columns, in order. From the first that is not known, they are all None."""
+    if rows["type"] == "LOGICAL_PROJECTION":
+        yield from rows["expressions"]
+    elif rows["type"] in _PASSING and rows.get("join_type", "INNER") in _PAIRING:
+        for child in rows["children"]:
+            yield from _columns(child)
+    else:
+        if rows["type"] in _PASSING and rows["join_type"] in _CHOOSING_ROWS:
+            yield from _columns(rows["children"][0])
+        yield from repeat(None)
 
 
 def _mark(expression: Tree) -> str | None:

@@ -18,8 +18,10 @@ _REMEDY = (
 def put(place: Place, casts: Sequence[Cast], where: str, is_shared: bool) -> None:
     """An operand `is_shared` among types where COLUMNS() repeats its expression."""
     if place.is_query:
-        columns = {quoted(cast.column): cast for cast in casts}
-        guarded = (f"{_guarded(name, [cast], where)} AS {name}" for name, cast in columns.items())
+        columns: dict[str, list[Cast]] = {}
+        for cast in casts:
+            columns.setdefault(quoted(cast.column), []).append(cast)
+        guarded = (f"{_guarded(name, own, where)} AS {name}" for name, own in columns.items())
         place.put(f"* REPLACE ({', '.join(guarded)})")
     elif place.value["class"] == "COLUMN_REF":
         place.put(_guarded('"#"', casts, where))

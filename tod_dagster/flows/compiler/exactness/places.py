@@ -13,13 +13,14 @@ MARK = "#mark"
 EQUALITIES = {f"COMPARE_{each}" for each in ("EQUAL", "NOTEQUAL", "DISTINCT_FROM", "NOT_DISTINCT_FROM", "IN", "NOT_IN")}
 INTERPOLATING = {"median", "quantile_cont", "mad"}
 _UNIFYING = {"if", "nullif", "greatest", "least", "lag", "lead", "contains", "concat", "||", "unpivot_list"}
+_TABLES = ("BASE_TABLE", "SUBQUERY")
 
 Slot = tuple[Any, str | int]
 
 
 @dataclass(frozen=True)
 class Place:
-    """An operand, or a whole query whose columns are operands."""
+    """An operand, or a whole query or table whose columns are operands."""
 
     holder: Any
     key: str | int
@@ -38,13 +39,21 @@ class Place:
         return "class" not in self.value
 
     @property
+    def is_table(self) -> bool:
+        return self.is_query and self.value["type"] in _TABLES
+
+    @property
     def is_constant(self) -> bool:
         return self.value.get("class") == "CONSTANT"
 
     def put(self, template: str) -> None:
         """Replace it with an expression over `"#"`, or if it is a query with a list of columns over its own."""
-        if self.is_query:
-            wrapper = filled(f"(SELECT {template} FROM (SELECT 1))")["subquery"]["node"]
+        if self.is_table:
+            wrapper = _select(f"FROM (SELECT {template} FROM t)")["from_table"]
+            wrapper["subquery"]["node"]["from_table"] = self.value
+            wrapper["alias"] = self.value["alias"] or self.value.get("table_name", "")
+        elif self.is_query:
+            wrapper = _select(f"SELECT {template} FROM (SELECT 1)")
             wrapper["from_table"]["subquery"]["node"] = self.value
         else:
             wrapper = filled(template, {"#": self.value})
@@ -62,8 +71,12 @@ def of(tree: Tree) -> list[Place]:
     selects = {id(part): at for at, select in enumerate(_selects(tree)) for part, _ in parts(select)}
     # A PIVOT takes one bare aggregate for each value, so an exact quantile cannot stand there.
     pivoted = {id(part) for aggregates in _pivots(tree) for each in aggregates for part, _ in parts(each)}
-    found = []
+    found, tables = [], set()
     for part, _ in parts(tree):
+        for holder, key in _matched_by_name(part):
+            if id(holder[key]) not in tables:
+                tables.add(id(holder[key]))
+                found.append(Place(holder, key, marks.setdefault((id(holder[key]), "", 0), f"{MARK}{len(marks)}")))
         is_quantile = folded(part.get("function_name", "")) in INTERPOLATING
         slots = [] if is_quantile and id(part) in pivoted else list(_slots(part))
         form = json.dumps(_unqualified(part)) if slots and "class" in part else str(id(part))
@@ -98,6 +111,37 @@ def keep_names(tree: Tree, found: Sequence[Place]) -> None:
             item["alias"] = spelled_expression(item)
 
 
+def keep_orders(tree: Tree) -> None:
+    """A set operation can be ordered by the SQL of a branch's column, which a guard would hide. Its position stays."""
+    for part, _ in parts(tree):
+        if part.get("type") != "SET_OPERATION_NODE" or part["setop_type"] == "UNION_BY_NAME":
+            continue
+        lists = [each for each in _branches(part) if not any(any(of_class(item, "STAR")) for item in each)]
+        names = {folded(item["alias"] or item.get("column_names", [""])[-1]) for each in lists for item in each}
+        for order in (order for each in part["modifiers"] for order in each.get("orders", ())):
+            key, path = order["expression"], order["expression"].get("column_names", ())
+            if key["class"] == "CONSTANT" or (len(path) == 1 and folded(path[0]) in names):
+                continue
+            columns = [(at, item) for each in lists for at, item in enumerate(each, 1)]
+            same = [at for at, item in columns if bare(item) == bare(key)]
+            if len(set(same := same or [at for at, item in columns if _unqualified(item) == _unqualified(key)])) == 1:
+                order["expression"] = filled(str(same[0]))
+
+
+def _branches(query: Tree) -> Iterator[list[Tree]]:
+    """The columns of each SELECT that is stacked by position."""
+    if query["type"] == "SELECT_NODE":
+        yield query["select_list"]
+    elif query["type"] == "SET_OPERATION_NODE" and query["setop_type"] != "UNION_BY_NAME":
+        for child in query["children"]:
+            yield from _branches(child)
+
+
+def _select(sql: str) -> Tree:
+    found: Tree = filled(f"({sql})")["subquery"]["node"]
+    return found
+
+
 def _selects(tree: Tree) -> list[Tree]:
     return [part for part, _ in parts(tree) if part.get("type") == "SELECT_NODE"]
 
@@ -126,6 +170,23 @@ def _slots(part: Tree) -> Iterator[Slot]:
     elif function in INTERPOLATING and not part["schema"]:
         is_ordered_set = function == "quantile_cont" and len(part["arguments"]) == 1 and "order_bys" in part
         yield (part["order_bys"]["orders"] if is_ordered_set else part["arguments"])[0], "expression"
+
+
+def _matched_by_name(part: Tree) -> Iterator[Slot]:
+    """The tables whose columns meet with no expression between: under USING, NATURAL and UNPIVOT."""
+    if part.get("type") == "JOIN" and (part["using_columns"] or part["ref_type"] == "NATURAL"):
+        yield from _tables(part, "left")
+        yield from _tables(part, "right")
+    elif part.get("type") == "PIVOT" and part["unpivot_names"]:
+        yield from _tables(part, "source")
+
+
+def _tables(holder: Tree, key: str) -> Iterator[Slot]:
+    if holder[key]["type"] == "JOIN":
+        yield from _tables(holder[key], "left")
+        yield from _tables(holder[key], "right")
+    elif holder[key]["type"] in _TABLES:
+        yield holder, key
 
 
 def _unqualified(expression: Tree) -> Tree:
