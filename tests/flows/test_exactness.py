@@ -251,3 +251,21 @@ def test_rewritten_sql_is_traced_as_it_ran(tod):
     tod("run", "f")
     (record,) = tod.json("trace", "workspace/out.parquet", "--where", "middle = 0.015")["records"]
     assert [each["row"]["id"] for each in record["sources"]] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("node", "direct", "indirect"),
+    [
+        ({"type": "aggregate", "by": "id", "measures": {"v": "median(amount)"}}, {"amount"}, {"id"}),
+        ({"type": "pivot", "column": "note", "values": ["v"], "measure": "median(amount)"}, {"amount"}, {"note"}),
+        ({"type": "prepare", "steps": [{"formula": {"v": "coalesce(id + 1, rate)"}}]}, {"id", "rate"}, set()),
+        ({"type": "filter", "where": "id + 1 <> rate"}, {"v"}, {"id", "rate"}),
+    ],
+)
+def test_a_rewritten_expression_keeps_its_column_lineage(tod, node, direct, indirect):
+    table = tod.parquet("t", id=[1], amount=[Decimal("0.01")], rate=[0.5], note=["v"], v=[0])
+    tod.flow("f", t=source(table), node={"input": "t", **node}, out=sink("node", "out"))
+    edges = tod.json("lineage", "workspace/out.parquet#v", "--upstream", "--indirect")["edges"]
+    assert not any(each["unresolved"] for each in edges)
+    found = {(each["from"].partition("#")[2], each["kind"] == "indirect") for each in edges}
+    assert found == {(name, False) for name in direct} | {(name, True) for name in indirect}

@@ -48,6 +48,8 @@ class Step:
     node: str
     setting: str | None = None
     """The node's setting that it carries out, if it is for one alone."""
+    written: str | None = None
+    """The same SELECT with the user's expressions as they were given, if they were rewritten to be exact."""
 
 
 @dataclass(frozen=True)

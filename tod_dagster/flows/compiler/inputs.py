@@ -65,6 +65,8 @@ class Inputs:
         self._database = database
         self._given = given
         self._relations: dict[str, Relation] = {}
+        self._written: dict[str, str] = {}
+        """Each expression that was rewritten, by the SQL that runs."""
         for relation in given.values():
             _refuse_twins(relation.schema.names, f" of {relation.name}", "Leave one out with the source's columns.")
             if not relation.schema.columns:
@@ -147,7 +149,8 @@ class Inputs:
             if functions & _UNNESTING and not any(of_class(tree, "SUBQUERY")):
                 raise TodError("this makes several rows of one. Do that in a sql node.")
             if rewritten := self.exact(f"SELECT {sql} FROM {rows.sql} {tail}"):
-                sql = f"({spelled_expression(rewritten['select_list'][0])})"
+                written, sql = sql, f"({spelled_expression(rewritten['select_list'][0])})"
+                self._written[sql] = written
                 (kind,) = self.bind(f"SELECT {sql} FROM {rows.sql} {tail}", rows).types
         for message in (*cautions.floats(tree, carrier(kind), rows.schema), *cautions.coercions(tree, rows.schema)):
             self.notice(message, setting)
@@ -177,7 +180,7 @@ class Inputs:
         sql = replace(select, items=[item for item, _ in typed]).sql
         schema = Schema(tuple(column for _, column in typed), select.key)
         reads = tuple(self._relations[folded(each["table_name"])].name for each in tables(parsed(sql) or {}))
-        self.steps.append(Step(name, sql, schema, reads, self.node, self._setting))
+        self.steps.append(Step(name, sql, schema, reads, self.node, self._setting, self._as_written(sql)))
         return self._declare(Relation(name, schema, select.ordered))
 
     def numbered(self, rows: Relation) -> tuple[Relation, str]:
@@ -213,6 +216,13 @@ class Inputs:
             raise TodError("write a function of x as `lambda x: x + 1`, without an arrow.")
         cause = re.split(r" Candidate functions| Either add it", cause)[0].rstrip(".!")
         raise TodError(cause if cause.endswith("?") else f"{cause}.")
+
+    def _as_written(self, sql: str) -> str | None:
+        written = sql
+        # The longest first, since one expression can hold another.
+        for rewritten in sorted(self._written, key=len, reverse=True):
+            written = written.replace(rewritten, self._written[rewritten])
+        return None if written == sql else written
 
     def _binds(self, sql: str) -> bool:
         try:

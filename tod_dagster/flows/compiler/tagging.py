@@ -108,7 +108,7 @@ class Tagger:
             case "SUBQUERY":
                 inner, alias = self._query(table["subquery"]["node"], twins), table["alias"]
             case other:
-                raise Untraceable(other)
+                raise Untraceable("UNPIVOT" if table.get("unpivot_names") else other)
         tag = f"#tags{next(self._numbers)}"
         tags[tag] = folded(alias)
         renamed = _around(f"SELECT * EXCLUDE ({quoted(TAGS)}), {quoted(TAGS)} AS {quoted(tag)} FROM (SELECT 1)", inner)

@@ -25,7 +25,7 @@ def trace_node(flow: Flow, name: str, steps: Sequence[Step], given: Mapping[str,
         return {step.name: trace_select(query, "duckdb", find, step.schema.names) for step in outputs}
     for step in steps:
         voice = Voice(partial(node.wording, setting=step.setting), node.breaks_ties)
-        known[folded(step.name)] = trace_select(step.sql, "duckdb", find, step.schema.names, voice)
+        known[folded(step.name)] = trace_select(step.written or step.sql, "duckdb", find, step.schema.names, voice)
     return {step.name: known[folded(step.name)] for step in outputs}
 
 
