@@ -219,6 +219,7 @@ def test_medians_and_quantiles_of_decimals_are_exact(design, amounts):
         "quantile_cont(x, [0.1, 1])": [tenths[0], max(values)],
         "percentile_cont(0.5) WITHIN GROUP (ORDER BY x)": middle,
         "percentile_cont(0.3) WITHIN GROUP (ORDER BY x DESC)": tenths[6],
+        "quantile_cont(x, 0.3 ORDER BY x DESC)": tenths[6],
     }
     design.node("aggregate", input="t", measures={f"m{at}": each for at, each in enumerate(measures)})
     assert design.rows() == [tuple(measures.values())]
@@ -269,3 +270,15 @@ def test_a_rewritten_expression_keeps_its_column_lineage(tod, node, direct, indi
     assert not any(each["unresolved"] for each in edges)
     found = {(each["from"].partition("#")[2], each["kind"] == "indirect") for each in edges}
     assert found == {(name, False) for name in direct} | {(name, True) for name in indirect}
+
+
+def test_a_median_needs_no_more_memory_than_duckdb_s(tod):
+    count = 4_000_000
+    with duckdb.connect() as plain:
+        plain.execute(
+            f"COPY (SELECT (range * 0.01)::DECIMAL(9,2) AS x FROM range({count})) TO '{tod.root}/data/t.parquet'"
+        )
+    tod.document("tod.yaml", format=1, memory="64MB")
+    middle = {"type": "aggregate", "input": "t", "measures": {"middle": "median(x)"}}
+    tod("run", tod.flow("f", t=source("workspace/t.parquet"), middle=middle, out=sink("middle", "out")))
+    assert tod.rows("workspace/out.parquet") == [[str(Decimal(count - 1) * Decimal("0.005"))]]

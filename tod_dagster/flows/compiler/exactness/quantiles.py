@@ -12,6 +12,8 @@ CUT = (
     "Give it more, as in amount::DECIMAL(38,6)."
 )
 _HALF = Decimal("0.5")
+_MIDDLES = "[0.5, 0.500000000000001]"
+"""The fractions of the two middle values, or twice the one. They cost no more time and memory than a median."""
 _MOST_DIGITS = 38
 
 
@@ -31,10 +33,9 @@ def make_exact(place: Place, types: Collection[Type]) -> bool:
     wide = f"DECIMAL({_MOST_DIGITS},{given.scale})"
     result = f"DECIMAL({min(given.digits + more, _MOST_DIGITS)},{given.scale + more})"
     is_list = call["arguments"][-1]["expression"].get("function_name") == "list_value"
-    if call["class"] == "WINDOW":
-        # The middle value from below, and from above.
-        calls = {name: _call(place, "quantile_disc", half) for name, half in (("#low", "0.5"), ("#high", "-0.5"))}
-        sql = f'(("#low"::{wide} + "#high"::{wide}) * 0.5)::{result}'
+    if fractions == [_HALF] and not is_list:
+        calls = {"#middles": _call(place, "quantile_disc", _MIDDLES)}
+        sql = f'(list_sum("#middles") * 0.5)::{result}'
     else:
         calls = {"#all": _call(place, "list")}
         each = ", ".join(f"({_between(fraction, wide)})::{result}" for fraction in fractions)
@@ -65,7 +66,7 @@ def _fractions(place: Place, types: Collection[Type]) -> list[Decimal]:
         if call["class"] == "WINDOW" and (is_list or fractions != [_HALF]):
             return []
         fractions = [1 + each if each < 0 else each for each in fractions]
-        if place.holder.get("type") == "DESCENDING":
+        if [order["type"] for order in call.get("order_bys", {}).get("orders", ())] == ["DESCENDING"]:
             fractions = [1 - each for each in fractions]
     return fractions if all(each.scale + _places(one) <= _MOST_DIGITS for each in types for one in fractions) else []
 
