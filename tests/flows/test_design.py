@@ -184,3 +184,17 @@ def test_a_nodes_name_may_have_a_dot_unless_it_reads_as_anothers_output(design):
     assert design.rows("f.x.rejected") == [(1,)]
     design.node("filter", "f", input="v1.0", where="true")
     assert "reads as an output of f" in design.fault("f.x").message
+
+
+@pytest.mark.parametrize(
+    ("settings", "setting"),
+    [
+        ("type: prepare, steps: [{cast: {id: DECIMAL(10,2)}}]", "steps.0.cast.2)"),
+        ("type: aggregate, measures: {most: max(coalesce(id, customer_id, 0))}", "measures.0))"),
+        ("type: filter, where: id IN (1, 2, 3)", "3)"),
+    ],
+)
+def test_a_value_that_yaml_cuts_at_a_comma_says_so(tod, shop, settings, setting):
+    orders = "o: {type: source, dataset: workspace/orders.csv}"
+    tod.write("assets/flows/f.yaml", f"nodes:\n  {orders}\n  n: {{input: o, {settings}}}\n")
+    assert f"node n: {setting}: inside {{ }}, a comma ends a value" in tod.error("flow", "preview", "f", "n")

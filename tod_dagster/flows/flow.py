@@ -19,7 +19,7 @@ from tod_dagster.project.address import Address
 from tod_dagster.project.documents import checked_name
 from tod_dagster.project.errors import TodError, listed, nearest
 from tod_dagster.project.folder import Project
-from tod_dagster.project.models import Model, validated, worded
+from tod_dagster.project.models import Model, causes, validated, worded
 
 
 class FlowDocument(Model):
@@ -27,7 +27,7 @@ class FlowDocument(Model):
     """What it is for, in your words."""
     keep_inputs: NonNegativeInt = 0
     """How many of its last runs keep what their sources read, so that their rows can still be traced."""
-    nodes: dict[NewName, dict[str, Any]]
+    nodes: dict[NewName, dict[Any, Any]]
 
 
 class Output(NamedTuple):
@@ -165,7 +165,7 @@ def _node(project: Project, name: str, settings: Mapping[str, object], faults: l
         with blaming(name):
             return NODES[kind].model_validate(settings).resolved(project)
     except ValidationError as error:
-        for each in error.errors():
+        for each in causes(error):
             faults.append(Remark(worded(NODES[kind], each), name, ".".join(map(str, each["loc"])) or None))
     except Fault as fault:
         faults.append(fault.remark)

@@ -1,6 +1,6 @@
 """The base of every settings model, and validation errors in the user's words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationError
@@ -37,13 +37,26 @@ def validated(model: type[M], values: object, where: str) -> M:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        faults = " ".join(worded(model, each) for each in error.errors())
+        faults = " ".join(worded(model, each) for each in causes(error))
         raise TodError(f"{where}: {faults}") from None
+
+
+def causes(error: ValidationError) -> Sequence[Mapping[str, Any]]:
+    """Its errors, without those that only follow from a value that YAML cut in pieces."""
+    return [each for each in error.errors() if _is_cut_off(each)] or error.errors()
+
+
+def _is_cut_off(error: Mapping[str, Any]) -> bool:
+    """To YAML, {price: DECIMAL(10,2)} has the second key `2)`, with no value."""
+    key = str(error["loc"][-1]) if error["loc"] else ""
+    return error["input"] is None and key.count(")") > key.count("(")
 
 
 def worded(model: type[Model], error: Mapping[str, Any]) -> str:
     """One of pydantic's errors, as a sentence that starts with its setting."""
     setting = ".".join(str(part) for part in error["loc"])
+    if _is_cut_off(error):
+        return f'{setting}: inside {{ }}, a comma ends a value. Put the whole value in quotes, as in "DECIMAL(10,2)".'
     if error["type"] == "extra_forbidden":
         known = [field.alias or name for name, field in model.model_fields.items()] if len(error["loc"]) == 1 else []
         hint = nearest(setting, known) or (f" The settings are {', '.join(known)}." if known else "")
