@@ -331,3 +331,19 @@ def test_a_later_append_is_not_credited_to_an_earlier_run(tod):
     tod.parquet("day", n=[2, 3])
     tod("run", "add")
     assert "were not kept" in tod.error("trace", "workspace/all.csv", "--where", "n = 2", "--run", first)
+
+
+def test_rows_appended_with_their_time_stop_for_the_right_reason(tod):
+    stamped = {"type": "prepare", "input": "day", "steps": [{"formula": {"loaded": "now()"}}]}
+    nodes = {"day": source("day.parquet"), "stamped": stamped, "out": sink("stamped", "all.parquet", "append")}
+    tod.document("assets/flows/add.yaml", keep_inputs=2, nodes=nodes)
+    runs = []
+    for n in (1, 2, 3):
+        tod.parquet("day", n=[n])
+        runs.append(tod.json("run", "add")["run_id"])
+    (old,) = trace(tod, "all.parquet", "n = 1")["records"]
+    assert "inputs that have changed" in old["stops"][0]["reason"]
+    (kept,) = trace(tod, "all.parquet", "n = 2")["records"]
+    assert (kept["stops"], kept["through"][0]["run_id"]) == ([], runs[1])
+    error = tod.error("trace", "workspace/all.parquet", "--where", "true", "--run", runs[1])
+    assert "now()" in error and "keep_inputs" not in error

@@ -74,13 +74,15 @@ class Follower:
             for write in writes:
                 if own.rows:
                     own, free, pairs = self._through(write, origin, (own, free, pairs), trail, stops)
-            if writes and not stops:
+            tried = filter(None, (self._replays.get(_identity(each)) for each in writes))
+            # Among several writes, what stops one need not be the reason for a row of another.
+            if writes and (not stops or (len(writes) > 1 and not all(each.has_its_inputs for each in tried))):
                 flows = " or ".join(dict.fromkeys(each.provenance.flow for each in writes))
                 reason = (
                     f"{flows} no longer produces this row. It is from inputs that have changed since, or was edited "
                     "or written otherwise. With keep_inputs, a flow can trace the rows of earlier runs."
                 )
-                stops = [Stop(reason, target)]
+                stops = [Stop(reason, target), *stops]
             for stop in stops:
                 self._tell(own, stop)
         return is_written, pairs

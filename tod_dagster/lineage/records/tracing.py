@@ -147,17 +147,18 @@ def _write_of(writes: Writes, address: Address, run: str) -> tuple[PastWrite, bo
 def _gives_its_rows(follower: Follower, write: PastWrite, is_overtaken: bool) -> bool:
     """Whether a replay gives the very rows that the run wrote. It must, if the dataset no longer tells them."""
     cause = "its inputs have changed, and were not kept."
+    remedy = f", or give {write.provenance.flow} keep_inputs, or a greater one, to trace such runs from now on"
     try:
         replay = follower.replay(write)
         is_steady = replay.has_its_inputs and not (replay.chance or replay.clocked)
         if replay.differing == [] or (is_steady and replay.rows.rows == write.provenance.rows):
             return True
-        cause = "the flow does not give the same rows twice." if replay.has_its_inputs else cause
+        if replay.has_its_inputs:
+            cause, remedy = "the flow does not give the same rows twice, as with now() or random().", ""
     except TodError as error:
         cause = f"the flow cannot be computed again. {error}"
     if is_overtaken:
         raise TodError(
-            f"The rows of run {write.run_id} have been replaced or added to, and {cause} Leave out --run, or give "
-            f"{write.provenance.flow} keep_inputs, or a greater one, to trace such runs from now on."
+            f"The rows of run {write.run_id} have been replaced or added to, and {cause} Leave out --run{remedy}."
         )
     return False
