@@ -31,6 +31,11 @@ def submit(page, verb):
     page.get_by_role("dialog").wait_for(state="detached")
 
 
+def is_whole(element):
+    """Whether its text is shown without an ellipsis."""
+    return element.evaluate("element => element.scrollWidth <= element.clientWidth")
+
+
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)

@@ -1,6 +1,8 @@
+import re
+
 from playwright.sync_api import expect
 
-from tests.browser.screen import button, cell, field, item, press, show, submit
+from tests.browser.screen import button, cell, field, is_whole, item, press, show, submit
 from tests.served import PASSWORD
 from tod_dagster.project.accounts import Accounts
 from tod_dagster.project.folder import Project
@@ -199,7 +201,12 @@ def test_edits_are_undone_kept_across_pages_and_saved_with_comments(page, owner,
 def test_a_viewer_sees_the_design_and_no_value(page, owner):
     Accounts(Project.at(owner.root)).add("looks_at_flows", "viewer", PASSWORD)
     page.request.post("/api/session", data={"name": "looks_at_flows", "password": PASSWORD})
-    page.goto("/flows/revenue?node=sales")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto("/flows/revenue")
+    for name in ("till", "placed", "revenue"):
+        expect(node(page, name)).to_be_in_viewport(ratio=0.99)
+    assert node(page, "till").evaluate("card => card.getBoundingClientRect().width / card.offsetWidth") > 0.83
+    node(page, "sales").click()
     expect(field(settings(page), "Fill nulls 1: name")).to_have_value("region")
     expect(field(settings(page), "Fill nulls 1: value")).to_have_value("…")
     expect(field(settings(page), "Input")).to_be_disabled()
@@ -208,18 +215,28 @@ def test_a_viewer_sees_the_design_and_no_value(page, owner):
     expect(settings(page)).to_contain_text("sum(amount)")
     expect(page.get_by_role("grid").or_(button(page, "Run"))).to_have_count(0)
 
+    expect(page.get_by_role("img", name="Map")).to_be_visible()
+    usual = settings(page).bounding_box()["width"]
+    page.get_by_role("separator", name="Resize the settings").press("ArrowLeft")
+    page.wait_for_function("() => localStorage.getItem('size of the settings')")
+    page.reload()
+    expect(node(page, "totals")).to_be_in_viewport(ratio=0.99)
+    assert settings(page).bounding_box()["width"] > usual + 20
 
-def test_a_flow_is_scheduled_from_its_menu_and_shows_only_its_own_targets(page, owner, folder):
-    (folder / "codes.csv").write_text("a,b\nCOF-002,WWW-MMM\n")
+
+def test_a_flow_is_scheduled_from_its_menu_and_shows_only_its_own_outcome(page, owner, folder):
+    (folder / "#1.csv").write_text("a,b,c\nCOF-002,WWW-MMM,`<i>` --key a/%23\n")
     address = f"workspace/{folder.name}"
-    for name in ("one_step", "other_step"):
+    for name, step in (("one_step", "trim: a"), ("other_step", "cast: {c: INTEGER}")):
         (owner.root / f"assets/flows/{name}.yaml").write_text(
-            f"nodes:\n  codes: {{type: source, dataset: {address}/codes.csv}}\n"
-            f"  out: {{type: sink, input: codes, dataset: {address}/{name}.csv, mode: replace}}\n"
+            f"nodes:\n  codes: {{type: source, dataset: {address}/%231.csv}}\n"
+            f"  tidy: {{type: prepare, input: codes, steps: [{{{step}}}]}}\n"
+            f"  out: {{type: sink, input: tidy, dataset: {address}/{name}.csv, mode: replace}}\n"
         )
     page.goto("/flows/one_step?node=codes")
     for code in ("COF-002", "WWW-MMM"):
-        assert cell(page, code).evaluate("cell => cell.scrollWidth <= cell.clientWidth")
+        assert is_whole(cell(page, code))
+    expect(field(settings(page), "Dataset")).to_have_value(f"{address}/#1.csv")
     for name in ("one_step", "other_step"):
         page.get_by_role("link", name="Flows", exact=True).first.click()
         page.get_by_role("link", name=name, exact=True).click()
@@ -229,10 +246,14 @@ def test_a_flow_is_scheduled_from_its_menu_and_shows_only_its_own_targets(page, 
     field(page, "Name").fill("both_steps")
     button(page, "Save").click()
     button(page, "Run now").first.click()
-    expect(page.get_by_text("2 of 2 targets written")).to_be_visible()
+    expect(page.get_by_role("status", name="Run")).to_contain_text("Failed1 of 2 targets written")
+    failed = page.get_by_role("rowgroup", name="other_step.csv")
+    for text in (f"{address}/#1.csv", "node tidy, step 1, cast:", '"`<i>` --key a/%23"'):
+        expect(failed).to_contain_text(text)
+    expect(failed.get_by_role("code")).to_have_text("on_error")
 
     page.goto("/flows/one_step")
     last_run = page.get_by_role("region", name="Last run")
-    expect(last_run).to_contain_text("as part of both_steps")
+    expect(last_run.get_by_role("status").first).to_have_text(re.compile("^Succeeded.*as part of both_steps"))
     expect(last_run).to_contain_text("one_step.csv")
     expect(last_run).not_to_contain_text("other_step.csv")

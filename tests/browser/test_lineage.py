@@ -1,9 +1,10 @@
+import re
 from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.screen import button, cell, field, press, submit
+from tests.browser.screen import button, cell, field, is_whole, press, submit
 from tests.served import PASSWORD
 from tod_dagster.project.accounts import Accounts
 from tod_dagster.project.folder import Project
@@ -54,6 +55,9 @@ def test_a_column_and_a_row_are_traced_to_their_file_by_mouse(page):
     details.get_by_role("link", name="Trace from here").click()
     expect(page.get_by_role("heading", level=1)).to_have_text(f"sales.csv › {MARKUP}")
     expect(button(card(page, TOTALS), "total")).to_be_visible()
+    field(page, "Run").select_option(index=1)
+    expect(page.get_by_text(re.compile("^Run [0-9a-f]{8}$"))).to_be_visible()
+    expect(button(card(page, TOTALS), "total")).to_be_visible()
 
 
 def test_the_keyboard_traces_a_row_and_follows_one_chain_of_a_flow(page):
@@ -82,7 +86,7 @@ def test_the_keyboard_traces_a_row_and_follows_one_chain_of_a_flow(page):
 
 
 def test_a_viewer_opens_a_saved_graph_as_it_was(page, owner):
-    owner.copy("passing", TOTALS, "workspace/traced/passing.csv")
+    owner.copy("passing", TOTALS, long := "workspace/traced/the totals by town, only in passing.csv")
     page.goto(f"/lineage/{TOTALS}")
     button(page, "Save").click()
     field(page, "Name").fill("Totals today")
@@ -94,6 +98,7 @@ def test_a_viewer_opens_a_saved_graph_as_it_was(page, owner):
     page.goto("/lineage")
     page.get_by_role("link", name="Totals today").click()
     expect(card(page, "flow:passing")).to_be_visible()
+    assert is_whole(card(page, long).locator("b"))
     card(page, "flow:town_totals").click()
     expect(page.get_by_role("link", name="Open the flow")).to_have_attribute("href", "/flows/town_totals")
     page.get_by_role("link", name="Trace from here").click()
@@ -101,9 +106,14 @@ def test_a_viewer_opens_a_saved_graph_as_it_was(page, owner):
     expect(card(page, "flow:passing").or_(button(page, "Save"))).to_have_count(0)
 
 
-def test_a_term_is_found_edited_and_linked(page, owner, refusals):
+def test_a_term_is_mended_found_edited_and_linked(page, owner, refusals):
     refusals.add(409)
-    file = owner.write("assets/terms/township.yaml", "label: Township\n")
+    file = owner.write("assets/terms/township.yaml", "label: [Township\n")
+    page.goto("/glossary/township")
+    expect(page.get_by_role("alert")).to_contain_text("not valid YAML")
+    page.get_by_role("textbox", name="assets/terms/township.yaml").fill("label: Township")
+    press(page, "Control+s")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Township")
     page.goto("/glossary")
     field(page, "Search").fill("township")
     page.get_by_role("option", name="Township").click()

@@ -34,7 +34,7 @@ def test_a_connection_is_edited(page, owner, tmp_path):
     expect(page.get_by_role("link", name="new.csv")).to_be_visible()
 
 
-def test_a_repository_is_deleted_unless_a_flow_uses_it(page, owner, refusals):
+def test_a_repository_is_deleted_unless_a_flow_uses_it_and_restored(page, owner, refusals):
     refusals.add(400)
     page.goto("/repositories/countries")
     button(page, "Delete countries").click()
@@ -48,3 +48,8 @@ def test_a_repository_is_deleted_unless_a_flow_uses_it(page, owner, refusals):
     expect(page.get_by_role("link", name="countries").first).to_be_visible()
     expect(page.get_by_role("link", name="buyers")).to_have_count(0)
     assert not (owner.root / "assets/repositories/buyers.yaml").exists()
+    page.get_by_role("link", name="Trash").click()
+    button(page.get_by_role("row", name="buyers"), "Restore").click()
+    field(page, "Name").fill("former_buyers")
+    submit(page, "Restore")
+    expect(page.get_by_role("heading", level=1)).to_have_text("former_buyers")

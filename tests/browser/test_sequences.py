@@ -53,7 +53,7 @@ def test_a_schema_is_migrated_and_scheduled_and_its_failed_table_retried(page, o
     assert sorted((folder / "hens.csv").read_text().split()[1:]) == ["1,3", "2,4"]
 
 
-def test_a_sequence_is_created_ordered_paused_and_deleted(page, owner, refusals):
+def test_a_sequence_is_created_ordered_paused_deleted_and_restored(page, owner, refusals):
     page.goto("/sequences")
     page.get_by_role("link", name="New sequence").click()
     field(page, "Name").fill("evening")
@@ -89,3 +89,18 @@ def test_a_sequence_is_created_ordered_paused_and_deleted(page, owner, refusals)
     submit(page, "Delete")
     expect(page.get_by_role("link", name="nightly", exact=True)).to_be_visible()
     assert not file.exists()
+    button(page, "Undo").click()
+    expect(page.get_by_text("paused", exact=True)).to_be_visible()
+    assert file.read_text().startswith("# Ask Ana first.")
+
+
+def test_a_long_plan_draws_only_what_is_in_view(page, owner, folder):
+    for number in range(120):
+        (folder / f"t{number:03}.csv").write_text("id\n1\n" if number != 70 else "a,b\n1,2\n3,4,5\n")
+    page.goto(f"/migrate?sources=workspace/{folder.name}&to=workspace/long")
+    plan = page.get_by_role("region", name="Plan")
+    plan.press("End")
+    expect(plan.get_by_role("rowgroup", name="t119.csv")).to_be_in_viewport()
+    expect(plan.get_by_role("rowgroup", name="t000.csv")).to_have_count(0)
+    page.get_by_label("Only those that would fail (1)").check()
+    expect(plan.get_by_role("rowgroup", name=".csv")).to_have_text([re.compile("t070.*Repair untidy CSV files")])

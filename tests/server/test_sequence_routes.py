@@ -83,3 +83,15 @@ def test_a_plan_writes_nothing_and_a_migration_keeps_what_it_remembers(tod, edit
     assert [editor.put(url, json=edited).status_code for _ in range(2)] == [204, 409]
     again = editor.post("/api/migrations/plan", json=order | {"format": None}).json()
     assert (again["remembered"]["format"], again["copies"][0]["target"]) == ("csv", copy["target"])
+
+
+def test_a_long_plan_is_sketched_before_its_sources_are_read(tod, editor, monkeypatch):
+    monkeypatch.setattr("tod_dagster.server.routes.migrations._READ_AT_ONCE", 2)
+
+    def planned(sources, **query):
+        plan = editor.post("/api/migrations/plan", params=query, json={"sources": [sources], "to": "workspace/x"})
+        return plan.json()["is_sketch"], [len(copy["columns"]) for copy in plan.json()["copies"]]
+
+    assert planned("workspace/*.parquet", may_sketch=True) == (True, [0, 0, 0])
+    assert planned("workspace/*.parquet") == (False, [1, 1, 1])
+    assert planned("workspace/a.parquet", may_sketch=True) == (False, [1])

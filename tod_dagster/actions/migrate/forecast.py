@@ -34,9 +34,14 @@ class Forecast:
     error: str | None
 
 
-def forecast(catalog: Catalog, copy: "Copy") -> Forecast:
+def sketch(copy: "Copy") -> Forecast:
+    """What is known without reading the source."""
     sink = copy.sink
-    bare = Forecast(str(copy.source), str(sink.dataset), sink.mode, list(sink.key or ()), sink.cursor, [], [], None)
+    return Forecast(str(copy.source), str(sink.dataset), sink.mode, list(sink.key or ()), sink.cursor, [], [], None)
+
+
+def forecast(catalog: Catalog, copy: "Copy") -> Forecast:
+    sink, bare = copy.sink, sketch(copy)
     if (source := copy.flow.sources.get(sink.input)) is None:
         return replace(bare, notices=[f"The flow {copy.flow.name} does more than copy, so its columns are not shown."])
     try:

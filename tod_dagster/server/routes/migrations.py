@@ -1,17 +1,22 @@
 """Migrations: the dry run, and the real one."""
 
+import fastapi
+from anyio import from_thread
 from fastapi import APIRouter
 from pydantic import BaseModel
 
 from tod_dagster.actions import runs
-from tod_dagster.actions.migrate.forecast import Forecast, forecast
+from tod_dagster.actions.migrate.forecast import Forecast, forecast, sketch
 from tod_dagster.actions.migrate.request import Request
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.layouts.reading import formats
+from tod_dagster.project.errors import TodError
 from tod_dagster.server.access import Editor
 from tod_dagster.server.routes.sequences import Timing
 
 router = APIRouter(prefix="/migrations", tags=["migrations"])
+
+_READ_AT_ONCE = 100
 
 
 class MigrationPlan(BaseModel):
@@ -20,6 +25,8 @@ class MigrationPlan(BaseModel):
     """None for a new migration."""
     schedule: Timing | None
     copies: list[Forecast]
+    is_sketch: bool
+    """Whether the copies still lack their columns, notices and errors."""
     changes: list[str]
     notices: list[str]
 
@@ -35,17 +42,24 @@ def list_formats(_: Editor) -> list[str]:
 
 
 @router.post("/plan")
-def plan_migration(visit: Editor, order: Request) -> MigrationPlan:
-    """It writes nothing."""
+def plan_migration(visit: Editor, call: fastapi.Request, order: Request, may_sketch: bool = False) -> MigrationPlan:
+    """It writes nothing. With `may_sketch` it answers at once where reading every source would take long."""
     from tod_dagster.actions.migrate.plan import plan
 
     catalog = Catalog(visit.project)
     planned = plan(catalog, order)
+    is_sketch, copies = may_sketch and len(planned.copies) > _READ_AT_ONCE, []
+    for copy in planned.copies:
+        # The form asks again at each edit, and drops its earlier question.
+        if not is_sketch and from_thread.run(call.is_disconnected):
+            raise TodError("Nobody waits for this plan.")
+        copies.append(sketch(copy) if is_sketch else forecast(catalog, copy))
     return MigrationPlan(
         name=planned.name,
         remembered=planned.earlier and Request.of(planned.earlier),
         schedule=planned.schedule and Timing(**planned.schedule.model_dump()),
-        copies=[forecast(catalog, copy) for copy in planned.copies],
+        copies=copies,
+        is_sketch=is_sketch,
         changes=planned.changes,
         notices=planned.notices,
     )

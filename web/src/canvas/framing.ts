@@ -2,7 +2,7 @@ import type { Rect, Viewport } from "@xyflow/react";
 
 export type Size = Pick<Rect, "width" | "height">;
 
-/** At this, the smallest text on a card is 10 pixels high. */
+/** At this, the names and captions on a card are at least 10 pixels high. */
 export const READABLE_ZOOM = 10 / 12;
 const MARGIN = 16;
 const AXES = [

@@ -1,6 +1,6 @@
 import { Checkbox, Table, Text } from "@mantine/core";
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { type KeyboardEvent, memo, type ReactNode, useCallback, useMemo, useRef, useState } from "react";
+import { type KeyboardEvent, memo, type ReactNode, useCallback, useEffect, useMemo, useRef, useState } from "react";
 import { Filter } from "@/tree/Filter";
 import { number } from "./format";
 
@@ -46,6 +46,8 @@ export function LongTable<T>({
     scrollPaddingEnd: HEAD,
     overscan: 6,
   });
+  // biome-ignore lint/correctness/useExhaustiveDependencies: What a filter finds is read from the top.
+  useEffect(() => void scroller.current?.scrollTo(0, 0), [filter, onlyFailing]);
   const drawn = list.getVirtualItems();
   /** The browser's own glide would stop short, at the first row whose height was guessed wrong. */
   function onKeyDown(event: KeyboardEvent) {

@@ -8,6 +8,7 @@ import { useCan } from "@/api/session";
 import { linkTo, useSubject } from "@/shell/links";
 import { Filter } from "@/tree/Filter";
 import { showDialog } from "@/ui/Dialog";
+import { counted } from "@/ui/format";
 import { ListPage } from "@/ui/page";
 import { References } from "@/ui/References";
 import { Empty, Loaded } from "@/ui/states";
@@ -19,6 +20,7 @@ import { isUnsaved, useSessions } from "./state/sessions";
 type Flow = Schemas["FlowSummary"];
 
 const MOST_TARGETS = 3;
+const PAGE = 100;
 
 export default function FlowsPage() {
   const name = useSubject();
@@ -70,6 +72,7 @@ function Flows() {
 
 function FlowTable({ flows }: { flows: Flow[] }) {
   const sessions = useSessions();
+  const [most, setMost] = useState(PAGE);
   return (
     <Table layout="fixed">
       <Table.Thead>
@@ -80,7 +83,7 @@ function FlowTable({ flows }: { flows: Flow[] }) {
         </Table.Tr>
       </Table.Thead>
       <Table.Tbody>
-        {flows.map(({ name, description, writes, error, is_unfinished }) => (
+        {flows.slice(0, most).map(({ name, description, writes, error, is_unfinished }) => (
           <Table.Tr key={name}>
             <Table.Td className="clipped">
               <Anchor component={Link} href={linkTo("flows", name)} fw={500}>
@@ -115,6 +118,13 @@ function FlowTable({ flows }: { flows: Flow[] }) {
           </Table.Tr>
         ))}
       </Table.Tbody>
+      {flows.length > most && (
+        <Table.Caption>
+          <Button variant="subtle" onClick={() => setMost(most + PAGE)}>
+            Show more of {counted(flows.length, "flow")}
+          </Button>
+        </Table.Caption>
+      )}
     </Table>
   );
 }

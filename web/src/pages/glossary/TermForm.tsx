@@ -49,8 +49,8 @@ export function TermForm({ saved, all }: { saved: Entry; all: Entry[] }) {
   const others = new Map(broader.map((each) => [each, each]));
   for (const each of all) if (each.name !== saved.name) others.set(each.name, labelOf(each));
   return (
-    <form className="scroll" onSubmit={submit}>
-      <Stack maw={680} p="md">
+    <form className="scroll" style={{ scrollPaddingBottom: 60 }} onSubmit={submit}>
+      <Stack maw={680} p="md" pb={0}>
         <Group grow align="start">
           <TextInput
             label="Label"
@@ -110,24 +110,33 @@ export function TermForm({ saved, all }: { saved: Entry; all: Entry[] }) {
             <ColumnLinker linked={columns} onLink={(id) => set({ columns: [...columns, id] })} />
           </Stack>
         </Input.Wrapper>
-        <Failure error={save.error}>
-          {saved.name && <Overwrite error={save.error} onClick={() => save.mutate(true)} />}
-        </Failure>
-        <Group gap="xs">
-          <Button type="submit" disabled={!draft || !name} loading={save.isPending}>
-            Save
-          </Button>
-          <Button
-            variant="default"
-            disabled={!draft}
-            onClick={() => {
-              save.reset();
-              setDraft(undefined);
-            }}
-          >
-            Discard
-          </Button>
-        </Group>
+        <Stack
+          gap="xs"
+          pos="sticky"
+          bottom={0}
+          py="xs"
+          bg="var(--mantine-color-body)"
+          style={{ zIndex: 2, borderTop: "1px solid var(--line)" }}
+        >
+          <Failure error={save.error}>
+            {saved.name && <Overwrite error={save.error} onClick={() => save.mutate(true)} />}
+          </Failure>
+          <Group gap="xs">
+            <Button type="submit" disabled={!draft || !name} loading={save.isPending}>
+              Save
+            </Button>
+            <Button
+              variant="default"
+              disabled={!draft}
+              onClick={() => {
+                save.reset();
+                setDraft(undefined);
+              }}
+            >
+              Discard
+            </Button>
+          </Group>
+        </Stack>
       </Stack>
     </form>
   );

@@ -115,7 +115,7 @@ function Trace({ subject, kind, views, columns }: { subject: string; kind: strin
               key={JSON.stringify(question)}
               graph={found}
               question={question}
-              title={`${title}: ${VIEWS[view].label.toLowerCase()}`}
+              title={`${title}: ${VIEWS[view].label.toLowerCase()}${found.run_id ? `, run ${found.run_id.slice(0, 8)}` : ""}`}
             />
           )}
         </Loaded>

@@ -14,7 +14,7 @@ import { usePlan } from "./plan";
 
 export default function MigratePage() {
   const order = useOrder();
-  const { plan, refusal, isComplete, isPending, isReady } = usePlan(order);
+  const { plan, refusal, isComplete, isPending, isReading, isReady } = usePlan(order);
   const migrate = useMutation({
     async mutationFn(run: boolean) {
       const { data } = await http.POST("/api/migrations", { params: { query: { run } }, body: order });
@@ -56,11 +56,11 @@ export default function MigratePage() {
           title="Migrate"
           about="This is a dry run: nothing is written until you migrate. Every copy is then read back and compared."
         >
-          {isPending && plan && (
+          {(isPending || isReading) && plan && (
             <>
               <Loader size={14} color="gray" />
               <Text c="dimmed" role="status">
-                Planning…
+                {isPending ? "Planning…" : "Reading the columns…"}
               </Text>
             </>
           )}

@@ -11,8 +11,9 @@ import { Steps } from "./Steps";
 export function SequenceForm({ saved }: { saved?: Sequence }) {
   const { name, settings, save, isEdited, rename, edit, discard } = useSequenceDraft(saved);
   const canEdit = useCan()("editor");
-  const listed = settings.steps.filter((step) => saved?.order.includes(step));
-  const actual = saved?.order.filter((flow) => listed.includes(flow)) ?? [];
+  const [steps, order] = [new Set(settings.steps), new Set(saved?.order)];
+  const listed = settings.steps.filter((step) => order.has(step));
+  const actual = [...order].filter((flow) => steps.has(flow));
   return (
     <form
       className="row"

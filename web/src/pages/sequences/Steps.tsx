@@ -21,11 +21,12 @@ export function Steps({ own, steps: listed, onChange }: StepsProps) {
   const [search, setSearch] = useState("");
   const adder = useRef<HTMLInputElement>(null);
   // A step that is listed twice runs once.
-  const steps = [...new Set(listed)];
+  const taken = new Set(listed);
+  const steps = [...taken];
   const known = new Map(all?.map((each) => [each.name, each]));
   const offered = (kind: string) =>
     [...known.values()]
-      .filter((each) => each.kind === kind && each.name !== own && !steps.includes(each.name))
+      .filter((each) => each.kind === kind && each.name !== own && !taken.has(each.name))
       .map((each) => each.name);
   function remove(step: string) {
     onChange?.(steps.filter((each) => each !== step));

@@ -58,7 +58,7 @@ export default function TrashPage() {
   return (
     <ListPage
       title="Trash"
-      about="All that was deleted, and the old content of files that were replaced, repaired or edited."
+      about="Deleted files, flows, sequences, repositories, terms and graphs, and the old content of files that were changed."
       actions={emptying}
     >
       <Loaded query={trash}>

@@ -12,7 +12,7 @@ import { type Card, handleOf } from "./NodeCard";
 export type Wire = Edge<{ link: Link }>;
 
 /** Its dataset, or else its first setting in a few words. */
-function summaryOf(node: Values, { inputs, schema }: NodeType): string {
+function summaryOf(name: string, node: Values, { inputs, schema }: NodeType): string {
   if (node.description) return String(node.description);
   // A table's name says little without its schema's.
   const names = namesOf(String(node.dataset ?? ""));
@@ -22,7 +22,9 @@ function summaryOf(node: Values, { inputs, schema }: NodeType): string {
   const value = setting && node[setting];
   const parts = isValues(value) ? Object.keys(value) : [value ?? []].flat();
   const words = parts.map((each) => (isValues(each) ? (each.column ?? Object.keys(each)[0]) : each)).join(", ");
-  return [titleOf(node.type), words.replace(/\s+/g, " ")].filter(Boolean).join(" · ");
+  // A node that is named after its type need not say it twice.
+  const title = words && name.replace(/_\d+$/, "") === node.type ? "" : titleOf(node.type);
+  return [title, words.replace(/\s+/g, " ")].filter(Boolean).join(" · ");
 }
 
 const same = (before: unknown, after: unknown) => JSON.stringify(before) === JSON.stringify(after);
@@ -41,7 +43,7 @@ export function cardsOf(
     const { x, y, width, height } = places.get(id) ?? { x: 0, y: 0 };
     const data = {
       type: node.type,
-      summary: summaryOf(node, type),
+      summary: summaryOf(id, node, type),
       rows: run?.rows,
       inputs: type.inputs.map((each) => each.setting),
       outputs: type.outputs,

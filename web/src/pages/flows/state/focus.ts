@@ -10,5 +10,6 @@ function focus(...selectors: string[]) {
 }
 
 export const focusPalette = () => focus("#palette button");
-export const focusSettings = () => focus("#settings fieldset:enabled :is(input, select, .cm-content)", "#settings");
+export const focusSettings = () =>
+  focus("#settings fieldset:enabled :is(input, select, textarea, .cm-content)", "#settings");
 export const focusBoard = () => focus("#board .react-flow__node.selected", "#board");

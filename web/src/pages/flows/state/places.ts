@@ -19,7 +19,7 @@ function heightOf({ inputs, outputs }: NodeType): number {
 }
 
 type Corners = Map<string, XYPosition>;
-type Ends = Pick<Link, "source" | "target">;
+type Ends = Pick<Link, "source" | "output" | "target">;
 
 function automatic(boxes: Box[], links: Ends[]): Corners {
   // With equal heights, the link between two cards in a row is straight.
@@ -31,6 +31,12 @@ function automatic(boxes: Box[], links: Ends[]): Corners {
     const isFree = inputs.filter((name) => !feedsOne(name)).length <= 1;
     return isFree ? inputs.slice(1).map((below, index): [string, string] => [inputs[index] ?? "", below]) : [];
   });
+  // So do the ends of a node's other outputs, such as a sink for the invalid rows. No other order names those.
+  const isLoose = (name: string) => links.filter((link) => link.source === name || link.target === name).length === 1;
+  for (const { source, output, target } of links) {
+    const main = output && isLoose(target) && links.find((link) => link.source === source && !link.output);
+    if (main) orders.push([main.target, target]);
+  }
   return laidOut(
     boxes.map((box) => ({ ...box, height })),
     links,
@@ -68,7 +74,7 @@ export function usePlaces(types: NodeTypes, { nodes, positions }: Design, links:
   // A layout takes long, so it is made again only when the graph's shape changes.
   const shape = JSON.stringify([
     Object.entries(nodes).map(([id, node]) => ({ id, height: heightOf(typeOf(types, node)) })),
-    links.map(({ source, target }) => ({ source, target })),
+    links.map(({ source, output, target }) => ({ source, output, target })),
   ]);
   return useMemo(() => {
     const [heights, ends] = JSON.parse(shape) as [Omit<Box, "width">[], Ends[]];

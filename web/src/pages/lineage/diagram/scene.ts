@@ -71,7 +71,7 @@ function cardWidth(index: Index, node: Node): number {
   const title = Math.max(widthOf(node.label, 13, 600), widthOf(captionOf(node), 12));
   const longest = lines.reduce((most, { name }) => (name.length > most.length ? name : most), "");
   const width = lines.length
-    ? Math.max(title + 66 + 7 * `${lines.length}`.length, widthOf(longest, 12, 600) + 88)
+    ? Math.max(title + 76 + 7 * `${lines.length}`.length, widthOf(longest, 12, 600) + 88)
     : title + 48;
   return Math.min(width, WIDEST);
 }
@@ -93,7 +93,9 @@ export function planOf(index: Index, shown: Shown): Plan {
   const links = boxes.flatMap(({ id }) =>
     [...(index.neighbours.downstream.get(id) ?? [])].map((target) => ({ source: id, target })),
   );
-  const { places, bends } = routed(boxes, links, { x: index.columns.size ? 72 : 36, y: GAP });
+  // Edges that cross need room to be told apart.
+  const isTangled = index.columns.size > 0 || links.length > 1.2 * boxes.length;
+  const { places, bends } = routed(boxes, links, { x: isTangled ? 88 : 36, y: GAP });
   const cards = boxes.map(({ id, node, width, height }) => {
     const { x = 0, y = 0 } = places.get(id) ?? {};
     return { id, node, width, x: x + width / 2, y: y + height / 2, height: height + GAP };
@@ -112,7 +114,9 @@ export function planOf(index: Index, shown: Shown): Plan {
   );
   // The datasets of a layer line up. It has the room, being as wide as its widest card.
   const even = cards.map((card) =>
-    card.node.kind === "dataset" ? { ...card, width: layers.get(layerOf(card.x)) ?? card.width } : card,
+    ["dataset", "repository"].includes(card.node.kind)
+      ? { ...card, width: layers.get(layerOf(card.x)) ?? card.width }
+      : card,
   );
   return squeezed([...even, ...passages]);
 }
