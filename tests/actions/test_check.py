@@ -46,3 +46,11 @@ def test_every_kind_of_document_is_checked(tod):
     assert all(f"{name}.yaml" in errors for name in "fscd")
     assert "hidden" not in errors
     assert "layuot" in tod.error("preview", "workspace/orders.csv")
+
+
+def test_a_webhook_whose_variable_is_not_set_is_noted(tod):
+    tod.document("tod.yaml", format=1, webhook={"url_env": "NO_ALERT_URL"})
+    (notice,) = tod.json("check")["notices"]
+    assert "the webhook needs the variable NO_ALERT_URL" in notice
+    tod.write(".env", "NO_ALERT_URL=http://127.0.0.1/alert\n")
+    assert tod.json("check")["notices"] == []

@@ -18,6 +18,7 @@ from tod_dagster.orchestration.schedules import next_run
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.secrets import secret
 
 
 @dataclass
@@ -45,7 +46,7 @@ def check(project: Project) -> Findings:
         kind: len(project.names(kind)) for kind in ("connection", "dataset", "repository", "flow", "sequence", "term")
     }
     with findings.about("tod.yaml"):
-        _ = project.settings
+        findings.notices += _webhook_notices(project)
     for name in connection_names(project):
         with findings.about(project.where("connection", name)):
             catalog.connection(name).test()
@@ -79,3 +80,14 @@ def check(project: Project) -> Findings:
             if sequence.migration:
                 findings.notices += sequence.migration.newcomers(catalog, name)
     return findings
+
+
+def _webhook_notices(project: Project) -> list[str]:
+    """No error, since the variable may be set only where the project is served."""
+    webhook = project.settings.webhook
+    try:
+        if webhook and webhook.url_env:
+            secret(project, webhook.url_env, "tod.yaml: the webhook")
+    except TodError as error:
+        return [str(error)]
+    return []
