@@ -40,6 +40,7 @@ CASES = [
     ("SELECT b FROM t WHERE EXISTS (FROM u WHERE u.a = t.a)", "t.b", "~t.a ~u.a"),
     ("SELECT b FROM t WHERE a IN (SELECT x FROM u)", "t.b", "~t.a ~u.x"),
     ("SELECT list_transform(l, lambda a: a + b) FROM t", "+t.b +t.l", ""),
+    ("SELECT list_reduce(l, (lambda a, i: (a + i + b))), 'é, (lambda x' FROM t", "+t.b +t.l | ", ""),
     ("SELECT [a + 1 FOR a IN l IF a > b] FROM t", "+t.b +t.l", ""),
     ("SELECT s.f, t.s.g, s['f'], {'k': a}, struct_pack(b := c) FROM t", "+t.s | +t.s | +t.s | +t.a | +t.c", ""),
     ("SELECT a, s.*, b FROM t", "t.a | +t.s | +t.s | t.b", ""),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 
 from tod_dagster.engine.syntax import folded, mentioned, parsed, path_of, tables
@@ -37,7 +37,7 @@ class Tracer:
     def statement(self, sql: str, names: Sequence[str] | None) -> Traced:
         tree = None
         try:
-            tree = sqlglot.parse_one(sql, read=self.dialect)
+            tree = sqlglot.parse_one(_with_bare_lambdas(sql) if self.dialect == "duckdb" else sql, read=self.dialect)
             self._compare_parsers(sql, tree)
             traced = self.query(tree, {}, None)
         except Unresolved as error:
@@ -301,3 +301,19 @@ def _grouping(node: exp.Expr) -> Iterator[exp.Expr]:
 def _shape(table: Traced) -> list[set[object]]:
     groups = (*(each.uses for each in table.fields), table.rows, table.order)
     return [{(use.table, use.column, use.role) for use in uses} for uses in groups]
+
+
+def _with_bare_lambdas(sql: str) -> str:
+    """DuckDB prints a view's lambda in parentheses, where sqlglot does not take one."""
+    tokens = sqlglot.tokenize(sql, read="duckdb") if "(lambda " in sql else []
+    text, opened = list(sql), []
+    for at, token in enumerate(tokens):
+        if token.token_type == TokenType.L_PAREN:
+            opened.append(at)
+        elif token.token_type == TokenType.R_PAREN and opened:
+            first = opened.pop()
+            before, start, name = tokens[first - 1], tokens[first].start, tokens[min(first + 2, at)]
+            is_named = name.token_type == TokenType.IDENTIFIER or name.text.isidentifier()
+            if before.token_type == TokenType.COMMA and sql.startswith("(lambda ", start) and is_named:
+                text[start] = text[token.start] = " "
+    return "".join(text)
