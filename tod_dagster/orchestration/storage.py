@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import sqlalchemy
 
@@ -14,16 +14,22 @@ from tod_dagster.orchestration.private import (
     SqliteScheduleStorage,
 )
 
+S = TypeVar("S", bound="SqliteRunStorage | SqliteScheduleStorage")
+
+
+def _opened(kind: type[S], name: str, tables: sqlalchemy.MetaData, inst_data: Any, config: Any) -> S:
+    url, is_new = ready(config["base_dir"], name, tables)
+    storage = kind(url, inst_data)
+    if is_new:
+        storage.migrate()
+        storage.optimize()
+    return storage
+
 
 class Runs(SqliteRunStorage):
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
-        url, is_new = ready(config_value["base_dir"], "runs", RunStorageSqlMetadata)
-        storage = cls(url, inst_data)
-        if is_new:
-            storage.migrate()
-            storage.optimize()
-        return storage
+        return _opened(cls, "runs", RunStorageSqlMetadata, inst_data, config_value)
 
     @contextmanager
     def connect(self) -> Iterator[sqlalchemy.Connection]:
@@ -34,12 +40,7 @@ class Runs(SqliteRunStorage):
 class Schedules(SqliteScheduleStorage):
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
-        url, is_new = ready(config_value["base_dir"], "schedules", ScheduleStorageSqlMetadata)
-        storage = cls(url, inst_data)
-        if is_new:
-            storage.migrate()
-            storage.optimize()
-        return storage
+        return _opened(cls, "schedules", ScheduleStorageSqlMetadata, inst_data, config_value)
 
     @contextmanager
     def connect(self) -> Iterator[sqlalchemy.Connection]:
