@@ -237,6 +237,8 @@ def test_medians_and_quantiles_of_decimals_are_exact(design, amounts):
         ("median(id) OVER ()", False),
         ("(PIVOT (SELECT id, price FROM t) ON id IN (1) USING median(price))", True),
         ("(SELECT price.median() FROM t)", True),
+        ("list_median([price, 2])", True),
+        ("list_sum([price, 2])", False),
     ],
 )
 def test_a_quantile_that_stays_cut_says_so(design, expression, is_cut):

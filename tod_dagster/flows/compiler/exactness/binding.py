@@ -61,7 +61,9 @@ def bound(sql: str, database: duckdb.DuckDBPyConnection) -> Binding | None:
     for part, meets, rows in _expressions(result["plans"]):
         if mark := _mark(part):
             binding.types.setdefault(mark, set()).add(_type(part))
-        if _function(part) in INTERPOLATING and _type(values := part["children"][0]).id == "DECIMAL":
+        # list_median and its like hold the aggregate that they apply.
+        call = ((part.get("function_data") or {}).get("bind_data") or {}).get("aggr_expr", part)
+        if _function(call) in INTERPOLATING and _type(values := call["children"][0]).id == "DECIMAL":
             binding.cuts_decimals |= not _mark(values)
         if part["type"] != "OPERATOR_CAST":
             continue
