@@ -214,7 +214,7 @@ def test_a_glob_drops_tables_only_when_confirmed_and_children_first(tod, sqlite)
         "CREATE TABLE tmp_b (id INTEGER PRIMARY KEY, a REFERENCES tmp_a)",
         "CREATE TABLE kept (id)",
     )
-    assert "--yes" in tod.error("rm", "lite/tmp_*")
+    assert "the table lite/tmp_a, the table lite/tmp_b cannot be undone" in tod.error("rm", "lite/tmp_*")
     tod("rm", "lite/tmp_*", "--yes")
     assert sqlite.sql("SELECT name FROM sqlite_master") == [("kept",)]
 
@@ -231,3 +231,26 @@ def test_mv_takes_a_glob_and_moves_all_or_nothing(tod):
     tod("mv", "workspace/*", "workspace/new")
     assert files(tod) == ["new/a.csv", "new/b.csv", "new/old/b.csv"]
     assert tod.only("run", "f")["rows"] == 1
+
+
+def test_a_glob_moves_files_up_into_a_folder_that_holds_them(tod):
+    for name in ("in/a.csv", "in/june/b.csv", "in/july/c.csv"):
+        tod.write(f"data/{name}", "n\n1\n")
+    assert "cannot give new names" in tod.error("mv", "workspace/in/*.csv", "workspace/in/*.bak")
+    tod("mv", "workspace/in/**/*.csv", "workspace/in")
+    assert files(tod) == ["in/a.csv", "in/b.csv", "in/c.csv"]
+    tod("mv", "workspace/in/*.csv", "workspace/")
+    assert files(tod) == ["a.csv", "b.csv", "c.csv"]
+
+
+def test_rm_drops_views_that_rest_on_each_other_and_names_what_must_stay(tod, postgres):
+    postgres.sql(
+        "CREATE TABLE tmp_a (id integer)",
+        "CREATE VIEW tmp_b AS SELECT * FROM tmp_a",
+        "CREATE VIEW tmp_c AS SELECT * FROM tmp_b",
+        "CREATE TABLE tmp_0 (id integer PRIMARY KEY)",
+        "CREATE TABLE kept (id integer REFERENCES tmp_0)",
+    )
+    assert "tmp_0 cannot be dropped while public.kept" in tod.error("rm", postgres.address("tmp_*"), "--yes")
+    left = postgres.sql("SELECT table_name FROM information_schema.tables WHERE table_schema = 'public' ORDER BY 1")
+    assert left == [("kept",), ("tmp_0",)]

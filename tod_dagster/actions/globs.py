@@ -1,8 +1,6 @@
 """What a glob stands for in a move or a deletion."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from graphlib import CycleError, TopologicalSorter
+from collections.abc import Iterator
 
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.connections.base import Entry
@@ -16,7 +14,7 @@ def is_pattern(catalog: Catalog, address: Address) -> bool:
 
 
 def expanded(catalog: Catalog, address: Address) -> list[Address]:
-    """A folder that matches stands for all that it holds. A table comes before those that it refers to."""
+    """A folder that matches stands for all that it holds."""
     if not is_pattern(catalog, address):
         return [address]
     connection = catalog.holder(address)
@@ -32,15 +30,23 @@ def expanded(catalog: Catalog, address: Address) -> list[Address]:
     found = list(matching(address.fixed)) if top and top.is_container else []
     if not found:
         raise TodError(f"Nothing matches {address}. See what is there with `tod ls {address.fixed}`.")
-    return _dependents_first(catalog, found)
+    return [each.address for each in found]
 
 
 def movable(catalog: Catalog, pattern: Address, folder: Address, is_folder: bool) -> list[Address]:
     """What to move into a folder. It is refused whole if a name there would be taken twice."""
     connection = catalog.holder(folder)
+    if is_pattern(catalog, folder):
+        raise TodError(f"A glob cannot give new names, as {folder} would. Name a folder to move into.")
     if not (is_folder or getattr(connection.entry(folder.path), "is_container", False)):
         raise TodError(f"What a glob matches moves into a folder, and {folder} is none. To make it, write {folder}/.")
-    sources = [each for each in expanded(catalog, pattern) if not (each.contains(folder) or folder.contains(each))]
+    # A glob that starts above the folder also matches what has been put there. One that starts in it moves files up.
+    is_upward = folder.contains(pattern.fixed)
+    sources = [
+        each
+        for each in expanded(catalog, pattern)
+        if not (each.contains(folder) or (each.parent == folder if is_upward else folder.contains(each)))
+    ]
     if not sources:
         raise TodError(f"Nothing outside {folder} matches {pattern}. Name another folder.")
     named: dict[str, Address] = {}
@@ -50,11 +56,3 @@ def movable(catalog: Catalog, pattern: Address, folder: Address, is_folder: bool
         if connection.entry(folder.child(source.name).path):
             raise TodError(f"{folder.child(source.name)} already exists, so nothing is moved. Move or delete it first.")
     return sources
-
-
-def _dependents_first(catalog: Catalog, entries: Sequence[Entry]) -> list[Address]:
-    tables = [each.address for each in entries if each.kind == "table"]
-    with suppress(CycleError):
-        parents = {each: catalog.holder(each).parents(each.path) for each in tables}
-        tables = [each for each in TopologicalSorter(parents).static_order() if each in parents][::-1]
-    return [*(each.address for each in entries if each.kind != "table"), *tables]

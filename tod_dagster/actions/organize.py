@@ -1,5 +1,6 @@
 """Making folders, and moving, deleting and restoring what is in a connection, along with all that refers to it."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -130,6 +131,24 @@ def delete(catalog: Catalog, deletion: Deletion) -> Trashed | None:
     catalog.memory.forget(address)
     _look_inside(catalog, address.connection)
     return item
+
+
+def delete_all(catalog: Catalog, deletions: Sequence[Deletion]) -> Iterator[tuple[Deletion, Trashed | None]]:
+    """A table or view that another of them depends on is refused at first, so it is tried again after the rest."""
+    while deletions:
+        refused: list[tuple[Deletion, TodError]] = []
+        for deletion in deletions:
+            try:
+                item = delete(catalog, deletion)
+            except TodError as error:
+                if not deletion.is_final:
+                    raise
+                refused.append((deletion, error))
+            else:
+                yield deletion, item
+        if len(refused) == len(deletions):
+            raise TodError("\n".join(dict.fromkeys(str(error) for _, error in refused)))
+        deletions = [deletion for deletion, _ in refused]
 
 
 def restore(catalog: Catalog, item: Trashed, to: Address | None = None) -> Restored:

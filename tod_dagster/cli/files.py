@@ -102,7 +102,7 @@ def rm(
 ) -> None:
     """Put files and folders in the trash, or drop tables."""
     from tod_dagster.actions.globs import expanded
-    from tod_dagster.actions.organize import delete, plan_deletion
+    from tod_dagster.actions.organize import delete_all, plan_deletion
 
     catalog, results = open_catalog(), []
     named = list(dict.fromkeys(each for typed in addresses for each in expanded(catalog, catalog.address(typed))))
@@ -114,10 +114,10 @@ def rm(
             tell(
                 f"{address} is used by {', '.join(each.replace(':', ' ', 1) for each in deletion.affected)}.", "yellow"
             )
-        if deletion.is_final and not yes:
-            _confirm(f"Dropping the {deletion.entry.kind} {address} cannot be undone.")
-    for deletion in deletions:
-        address, item = deletion.entry.address, delete(catalog, deletion)
+    if not yes and (final := [f"the {each.entry.kind} {each.entry.address}" for each in deletions if each.is_final]):
+        _confirm(f"Dropping {', '.join(final)} cannot be undone.")
+    for deletion, item in delete_all(catalog, deletions):
+        address = deletion.entry.address
         results.append({"address": address, "affected": deletion.affected, "trashed": item and item.id})
         if not as_json:
             say(f"{address} is in the trash. Undo it with `tod restore {item.id}`." if item else f"Dropped {address}.")
