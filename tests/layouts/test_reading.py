@@ -253,12 +253,20 @@ def test_a_limit_applies_after_the_selection(files):
             [{"name": "01", "default": "1.10", "synonyms": ["007"]}],
         ),
         ("sheets", "{names: [007, 2024.10, 1e3]}", {"names": ["007", "2024.10", "1e3"]}),
+        ("sheets", "{names: [2024-01-31, 2024-13-01]}", {"names": ["2024-01-31", "2024-13-01"]}),
+        ("fields", "[{name: a, default: 2024-01-31T10:00:00Z}]", [{"name": "a", "default": "2024-01-31T10:00:00Z"}]),
         ("picks", "[{path: a, name: 0x1F}]", [{"path": "a", "name": "0x1F"}]),
         ("arrays", "rows", "rows"),
     ],
 )
 def test_settings_are_parsed_by_their_type(key, text, expected):
     assert parse_setting(key, text) == expected
+
+
+@pytest.mark.parametrize("text", ["[a", "!!bool maybe", "!!int x"])
+def test_a_setting_that_is_not_yaml_is_refused(text):
+    with pytest.raises(TodError, match="is not valid YAML"):
+        parse_setting("header", text)
 
 
 def test_names_and_formats():

@@ -151,7 +151,7 @@ def parse_setting(key: str, text: str) -> object:
     try:
         # Among the spellings of no value, NULL and true are words like any other.
         return (YAML(typ="base", pure=True) if key == "null_values" else plain_yaml()).load(text)
-    except (YAMLError, ValueError):
+    except (YAMLError, ValueError, KeyError):
         raise TodError(f"{key}: {text} is not valid YAML. Write lists as [a, b] and mappings as {{name: a}}.") from None
 
 

@@ -31,6 +31,8 @@ class _AsWritten(SafeConstructor):
 
 for _kind in ("int", "float"):
     _AsWritten.add_constructor(f"tag:yaml.org,2002:{_kind}", _AsWritten.construct_number)
+# A column or a sheet can be named 2024-01-31. A setting that wants a date parses the text.
+_AsWritten.add_constructor("tag:yaml.org,2002:timestamp", _AsWritten.construct_yaml_str)
 
 
 def plain_yaml() -> YAML:
@@ -84,7 +86,7 @@ def slug(text: str, length: int = 40) -> str:
 def _load(yaml: YAML, path: Path, where: str) -> Any:
     try:
         document = yaml.load(path.read_bytes())
-    except (YAMLError, ValueError) as error:
+    except (YAMLError, ValueError, KeyError) as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -137,9 +138,11 @@ def _fresh(key: Any, value: Any, indent: int, depth: int) -> list[str]:
 
 class _Readable(SafeRepresenter):
     def represent_text(self, text: str) -> ScalarNode:
-        # The project's reader keeps 007 and 1.50 as text, so they need no quotes.
+        # The project's reader keeps 007, 1.50 and 2024-01-31 as text, so they need no quotes.
         number = re.fullmatch(r"0\d+|-?\d+(\.)\d+0", text)
         kind = ("float" if number[1] else "int") if number and text.isascii() else "str"
+        with suppress(ValueError):
+            kind = "timestamp" if str(date.fromisoformat(text)) == text else kind
         is_literal = "\n" in text and all(line.isprintable() for line in text.split("\n")) and text[-2:] != "\n\n"
         style = "|" if is_literal and text.strip() else '"' if "\n" in text else None
         node: ScalarNode = self.represent_scalar(f"tag:yaml.org,2002:{kind}", text, style)
