@@ -176,7 +176,9 @@ def test_connection_errors_name_the_connection_and_the_cause(tod, postgres):
     assert "password authentication failed" in wrong
     assert "wrong-pass" not in wrong
     assert "Connection refused" in tod.error("connect", "crm", url(free_port(), "any"))
-    assert "no password" in tod.error("connect", "crm", postgres.url.replace(f":{PASSWORD}", ""))
+    unasked = tod.error("connect", "crm", postgres.url.replace(f":{PASSWORD}", ""))
+    assert "no password" in unasked
+    assert "use --password-env" in unasked
     assert not (tod.root / "resources/connections/crm.yaml").exists()
 
     role = f"r{uuid.uuid4().hex}"

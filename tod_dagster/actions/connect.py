@@ -59,9 +59,9 @@ def connect(
     settings = {"kind": kind, **settings, "password_env": password_env, "read_only": read_only}
     try:
         proven = prove(project, name, settings, secrets)
-    except NeedsPassword:
+    except NeedsPassword as error:
         if ask is None:
-            raise
+            raise NeedsPassword(f"{error} It asks only on a terminal; elsewhere use --password-env.") from None
         proven = prove(project, name, settings, secrets | {"password": ask()})
     keep(project, proven)
     return proven.connection
