@@ -241,3 +241,19 @@ def test_an_integer_is_not_taken_for_the_float_with_its_bits(tod, postgres):
     postgres.sql("CREATE TABLE items (n float8)")
     tod("run", tod.copy("load", tod.parquet("items", n=[5]), "pg/public/items", verify="count"))
     assert postgres.sql("SELECT n FROM items") == [(5.0,)]
+
+
+@pytest.mark.parametrize(("zone", "held", "told"), [(None, "timestamptz(3)", "no"), ("UTC", "timestamp", "a")])
+def test_a_time_zone_is_neither_assumed_nor_dropped(tod, postgres, zone, held, told):
+    postgres.sql(f"CREATE TABLE items (seen {held})")
+    error = load(tod, status=1, seen=pa.array([0], pa.timestamp("us", zone)))["error"]
+    assert f"Column seen has {told} time zone" in error
+    steps = [{"formula": {"seen": "\"seen\" AT TIME ZONE 'UTC'"}}]
+    tod.flow(
+        "load",
+        source={"type": "source", "dataset": "workspace/items.parquet"},
+        placed={"type": "prepare", "input": "source", "steps": steps},
+        target={"type": "sink", "input": "placed", "dataset": "pg/public/items", "mode": "replace"},
+    )
+    tod("run", "load")
+    assert postgres.sql("SELECT extract(epoch FROM seen) FROM items") == [(0,)]

@@ -9,6 +9,7 @@ from tod_dagster.project.docstrings import attribute_docstring
 from tod_dagster.project.errors import TodError, nearest
 
 _SHAPES = dict.fromkeys(("tuple_type", "list_type"), "a list, as in [a, b]")
+_SHAPES |= dict.fromkeys(("byte_size", "byte_size_unit"), "a size, as in 512MB or 2GB")
 _SHAPES |= dict.fromkeys(("dict_type", "model_type"), "a mapping, as in {name: value}")
 
 

@@ -187,7 +187,15 @@ class PostgresSession(Session):
         return types.landing(column)
 
     def landing_in(self, landing: Landing, declared: str) -> Landing:
-        if landing.stored.arrow == pa.string():
+        source, arrow = landing.source, landing.stored.arrow
+        is_zoned = "with time zone" in declared
+        if pa.types.is_timestamp(arrow) and declared.startswith("timestamp") and bool(arrow.tz) != is_zoned:
+            raise TodError(
+                f"Column {source.name} has {'no' if is_zoned else 'a'} time zone, and its target is a {declared}. "
+                f"Say which zone's clock is meant, with the formula {self.quote(source.name)} AT TIME ZONE 'UTC' or "
+                "the like in a prepare node, or change the target's type."
+            )
+        if arrow == pa.string():
             if declared == "jsonb":
                 return replace(landing, canonical=canonical_json)
             if declared == "uuid":
