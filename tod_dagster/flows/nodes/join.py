@@ -26,7 +26,7 @@ class Join(Transform):
     right: Input
     """The other input."""
     keys: dict[ColumnName, ColumnName] = Field(json_schema_extra={"x-tod-keys": "left", "x-tod-values": "right"})
-    """Each left column with the right one that it must equal. A list names columns that both inputs have."""
+    """Each left column with the right one that it must equal."""
     how: Literal["inner", "left", "right", "full", "semi", "anti"] = "inner"
     """Whose unmatched rows are kept. `semi` gives the left rows that have a match, and `anti` those that have none."""
     prefix: NewName | None = None

@@ -1,12 +1,13 @@
 import { Button, Group, NativeSelect, Stack } from "@mantine/core";
 import { IconArrowUp, IconPlus, IconX } from "@tabler/icons-react";
-import { type ReactNode, useContext, useState } from "react";
+import { type ReactNode, useContext, useRef, useState } from "react";
+import { flushSync } from "react-dom";
 import { sentence } from "@/ui/format";
 import { IconButton } from "@/ui/IconButton";
 import { Control } from "./Control";
 import classes from "./Form.module.css";
 import { blank, fit, isCompound, isValues, type JsonSchema, resolved, variantsOf } from "./schema";
-import { FormContext, type WidgetProps } from "./widget";
+import { CONTROLS, FormContext, type WidgetProps } from "./widget";
 
 const FIRST_ITEMS = 20;
 
@@ -25,8 +26,16 @@ function Items({ label, items, framed, onAdd, onRemove, onRaise }: ItemsProps) {
   const [most, setMost] = useState(FIRST_ITEMS);
   // Help would be the same in every item, so it becomes a tooltip.
   const context = { ...useContext(FormContext), dense: true };
+  const list = useRef<HTMLDivElement>(null);
+  function add() {
+    flushSync(() => {
+      setMost(Math.max(most, items.length + 1));
+      onAdd();
+    });
+    list.current?.children[items.length]?.querySelector<HTMLElement>(CONTROLS)?.focus();
+  }
   return (
-    <Stack gap={6}>
+    <Stack gap={6} ref={list}>
       {items.slice(0, most).map((item, index) => (
         <div key={index} className={`${classes.item} ${framed ? classes.card : ""}`}>
           <FormContext value={context}>{item}</FormContext>
@@ -57,10 +66,7 @@ function Items({ label, items, framed, onAdd, onRemove, onRaise }: ItemsProps) {
           size="compact-xs"
           leftSection={<IconPlus />}
           aria-label={`Add to ${label.toLowerCase()}`}
-          onClick={() => {
-            setMost(Math.max(most, items.length + 1));
-            onAdd();
-          }}
+          onClick={add}
         >
           Add
         </Button>

@@ -33,3 +33,6 @@ export function spelled(value: unknown): string {
   if (typeof value === "object") return JSON.stringify(value);
   return value === "" ? "(none)" : value === " " ? "(space)" : String(value);
 }
+
+/** Selects whatever takes a value, the SQL editor too. */
+export const CONTROLS = "input:not([type=hidden]), select, textarea, .cm-content";

@@ -1,7 +1,7 @@
 import { IconChevronRight } from "@tabler/icons-react";
 import { useVirtualizer } from "@tanstack/react-virtual";
 import { type KeyboardEvent, type MouseEvent, useEffect, useId, useRef, useState } from "react";
-import { nameOf, parentOf } from "@/api/address";
+import { nameOf, parentOf, readable } from "@/api/address";
 import { asksForMenu, type Command, ContextMenu, menuPoint, type Point } from "@/ui/commands";
 import { bytes } from "@/ui/format";
 import { EntryIcon } from "./EntryIcon";
@@ -127,7 +127,7 @@ export function Tree({ tree, onChoose, commands }: TreeProps) {
                 data-current={at === index || undefined}
                 className={classes.item}
                 style={style}
-                title={entry.address}
+                title={readable(entry.address)}
                 draggable
                 onDragStart={({ dataTransfer }) => {
                   const dragged = tree.selected.has(entry.address) ? tree.selection : [entry];

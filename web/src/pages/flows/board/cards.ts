@@ -5,8 +5,8 @@ import { isValues, type Values } from "@/forms/schema";
 import { plain } from "@/ui/wording";
 import type { Link } from "../state/design";
 import type { Editor } from "../state/editor";
-import { remarkIn, worded } from "../state/feedback";
 import { type NodeType, titleOf, typeOf } from "../state/nodeTypes";
+import { remarkIn, worded } from "../state/remarks";
 import { type Card, handleOf } from "./NodeCard";
 
 export type Wire = Edge<{ link: Link }>;

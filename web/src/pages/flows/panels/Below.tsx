@@ -9,8 +9,9 @@ import { IconButton } from "@/ui/IconButton";
 import { Empty, Loading } from "@/ui/states";
 import { linkName } from "../state/design";
 import type { Editor } from "../state/editor";
-import { remarkIn, upstream, useSample, worded } from "../state/feedback";
+import { upstream, useSample } from "../state/feedback";
 import { typeOf } from "../state/nodeTypes";
+import { remarkIn, worded } from "../state/remarks";
 import { LastRun, RunFacts } from "./LastRun";
 import classes from "./Panels.module.css";
 
@@ -49,7 +50,8 @@ function NodeSample({ editor, name }: { editor: Editor; name: string }) {
   const { source, output: part } = fed ?? { source: name, output };
   const nodes = useMemo(() => upstream(design.nodes, links, source), [design.nodes, links, source]);
   const { query, readAgain } = useSample(editor.name, nodes, linkName(source, part));
-  const fault = remarkIn(messageOf(query.error));
+  const stop = remarkIn(messageOf(query.error));
+  const fault = editor.check.faults.find(({ node }) => node && node === stop.node) ?? stop;
   const tools = (
     <>
       {outputs.length > 1 && (

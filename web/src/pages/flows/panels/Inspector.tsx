@@ -18,9 +18,9 @@ import { commandsFor } from "../commands";
 import { RenameNodeDialog } from "../dialogs";
 import { withNodes } from "../state/design";
 import type { Editor } from "../state/editor";
-import { type Remark, remarkIn, worded } from "../state/feedback";
 import { focusBoard } from "../state/focus";
 import { aboutOf, typeOf } from "../state/nodeTypes";
+import { type Remark, remarkIn, worded } from "../state/remarks";
 import classes from "./Panels.module.css";
 import { Description, formOf, useWidgets } from "./widgets";
 

@@ -36,7 +36,8 @@ function effectOn({ entry, rows }: Dataset, mode: unknown): [string, string] {
   const exists = `This ${entry.kind} exists${rows === null ? "" : `, and had ${counted(rows, "row")} at the last run`}.`;
   if (entry.read_only) return ["red", "This connection is read-only, so a run will fail."];
   if (entry.is_container) return ["red", `This is a ${entry.kind}. Add the name of a dataset in it.`];
-  if (mode === "replace") return ["yellow", `${exists} Each run replaces all its rows.`];
+  const lost = entry.kind === "table" ? "all its rows" : "all that it holds";
+  if (mode === "replace") return ["yellow", `${exists} Each run replaces ${lost}.`];
   if (mode === "append") return ["yellow", `${exists} Each run adds its rows after those that are there.`];
   if (mode === "merge") return ["yellow", `${exists} Each run updates rows by key, adds the others, and deletes none.`];
   if (mode === "create") return ["red", `${exists} A run will fail and leave it as it is.`];
@@ -47,7 +48,13 @@ export function ModePicker({ label, schema, value, address, onChange }: WidgetPr
   const [rested] = useDebouncedValue(address, 300);
   const { data, error } = api.useQuery("get", "/api/catalog/dataset", at(rested), { enabled: rested !== "" });
   const flow = `flow:${useSubject()}`;
-  const others = data?.written_by.filter((each) => each !== flow) ?? [];
+  const others = (verb: string, ids: string[] = []) =>
+    ids.some((each) => each !== flow) && (
+      <>
+        {` It is ${verb} by `}
+        <References ids={ids.filter((each) => each !== flow)} />.
+      </>
+    );
   const isNew =
     data?.entry.kind === "planned" || ((error as unknown) instanceof ApiError && Object(error).status === 404);
   const [color, effect] = isNew
@@ -68,12 +75,8 @@ export function ModePicker({ label, schema, value, address, onChange }: WidgetPr
         <Alert color={color} role="status" p="xs">
           <Text size="xs">
             {effect}
-            {others.length > 0 && (
-              <>
-                {" It is also written by "}
-                <References ids={others} />.
-              </>
-            )}
+            {others("also written", data?.written_by)}
+            {others("read", data?.read_by)}
           </Text>
         </Alert>
       )}

@@ -1,11 +1,10 @@
 import { useEffect, useMemo, useRef, useState } from "react";
 import { api, COSTLY, type Schemas } from "@/api/client";
 import { useCan } from "@/api/session";
-import { capitalized, settingInWords } from "@/ui/wording";
 import { type Design, documentOf, type Link, type Nodes } from "./design";
+import { withoutEchoes } from "./remarks";
 import { named } from "./saving";
 
-export type Remark = Schemas["Remark"];
 export type Column = Schemas["Heading"];
 
 const PAUSE = 300;
@@ -59,7 +58,8 @@ export function useCheck(name: string, { nodes, settings }: Design, links: Link[
       columns: { ...known.columns, ...part.data.columns },
     };
   }, [whole.data, focus, part.data, part.nodes]);
-  return { ...found, error: whole.error };
+  const faults = useMemo(() => withoutEchoes(found.faults), [found.faults]);
+  return { ...found, faults, error: whole.error };
 }
 
 /** A node and those that feed it. Its sample depends on no other. */
@@ -86,16 +86,4 @@ export function useSample(name: string, nodes: Nodes, output: string) {
     setRereads(rereads + 1);
   }
   return { query, readAgain };
-}
-
-/** The node and the setting that an error's text names. Its file is the one on the screen. */
-export function remarkIn(error: string): Remark {
-  const [, node, message = error] = /^assets\/flows\/\w+\.yaml(?:, node (.+?))?: (.*)$/s.exec(error) ?? [];
-  return { message, node, setting: /^\w+(\.\w+)+(?=[: ])/.exec(message)?.[0] };
-}
-
-export function worded({ message, setting }: Remark): string {
-  const isNamed = !setting || message.startsWith(`${setting} `) || message.startsWith(`${setting}:`);
-  const text = isNamed ? message : `${setting}: ${message}`;
-  return capitalized(setting ? settingInWords(setting) + text.slice(setting.length) : text);
 }
