@@ -48,6 +48,7 @@ def test_a_schema_is_migrated_and_scheduled_and_its_failed_table_retried(page, o
     button(page, "Retry failed").click()
     expect(page.get_by_role("status", name="Run")).to_contain_text("Succeeded2 of 2 targets written")
     expect(goats).to_contain_text("Written by the earlier run")
+    expect(page.get_by_role("rowgroup", name=".csv")).to_contain_text(["hens.csv", "goats.csv"])
     expect(page.get_by_role("navigation", name="History").get_by_role("link")).to_have_count(2)
     expect(page.get_by_text("Every Monday at 06:30")).to_be_visible()
     assert sorted((folder / "hens.csv").read_text().split()[1:]) == ["1,3", "2,4"]

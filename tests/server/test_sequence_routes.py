@@ -1,5 +1,6 @@
 """Sequences and migrations through the API."""
 
+import psycopg
 import pytest
 
 WRITTEN = """\
@@ -95,3 +96,25 @@ def test_a_long_plan_is_sketched_before_its_sources_are_read(tod, editor, monkey
     assert planned("workspace/*.parquet", may_sketch=True) == (True, [0, 0, 0])
     assert planned("workspace/*.parquet") == (False, [1, 1, 1])
     assert planned("workspace/a.parquet", may_sketch=True) == (False, [1])
+
+
+def test_a_migration_is_named_after_the_real_names_and_its_flows_are_listed_last(editor):
+    order = {"sources": ["workspace/a.parquet"], "to": "workspace/lot %231"}
+    assert editor.post("/api/migrations?run=false", json=order | {"name": "an_import"}).is_success
+    assert [each["name"] for each in editor.get("/api/flows").json()] == ["a", "b", "c", "an_import__a"]
+    assert editor.get("/api/steps").json()[-1]["name"] == "an_import__a"
+    plan = editor.post("/api/migrations/plan", json=order | {"to": "workspace/lot %232"}).json()
+    assert plan["name"] == "workspace_a_parquet_to_lot_2"
+
+
+def test_a_plan_logs_in_at_most_once_for_each_further_table(editor, postgres, monkeypatch):
+    postgres.sql(*(f"CREATE TABLE {name} (id integer)" for name in ("t1", "t2", "u1", "u2", "u3", "u4")))
+    logins, connect = [], psycopg.connect
+    monkeypatch.setattr(psycopg, "connect", lambda *args, **named: logins.append(1) or connect(*args, **named))
+
+    def logins_for(tables):
+        logins.clear()
+        editor.post("/api/migrations/plan", json={"sources": [f"pg/public/{tables}"], "to": "pg/x"}).raise_for_status()
+        return len(logins)
+
+    assert 0 < logins_for("u*") <= logins_for("t*") + 2

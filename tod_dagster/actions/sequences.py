@@ -90,7 +90,8 @@ def runnables(project: Project) -> list[Runnable]:
     found = [Runnable(name, "flow", [*map(str, flow.targets)], False) for name, flow in library.flows.items()]
     found += [Runnable(name, "flow", [], True) for name in library.broken_flows]
     found += [Runnable(name, "sequence", [], name in library.broken_sequences) for name in project.names("sequence")]
-    return sorted(found, key=lambda each: each.name)
+    migrated = library.migrated()
+    return sorted(found, key=lambda each: (each.name in migrated, each.name))
 
 
 def save(project: Project, name: str, settings: Mapping[str, object]) -> None:

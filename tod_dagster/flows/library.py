@@ -73,6 +73,10 @@ class Library:
         """All flows, each after its feeders."""
         return list(TopologicalSorter({name: self.feeders(name) for name in self.flows}).static_order())
 
+    def migrated(self) -> set[str]:
+        """The sound flows that are a migration's steps. There can be thousands, so lists put them last."""
+        return {step for each in self.sequences.values() if each.migration for step in each.steps} & set(self.flows)
+
     def is_unfinished(self, name: str) -> bool:
         """Whether a flow cannot run only because it has no sink yet."""
         return name in self.drafts and self.drafts[name].is_unfinished

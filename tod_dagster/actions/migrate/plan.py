@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import unquote
 
 from tzlocal import get_localzone_name
 
@@ -94,7 +95,8 @@ def _sequence_name(library: Library, request: Request) -> str:
             if sequence.migration and _asks_the_same(sequence.migration, request):
                 return other
         target = request.to.child(request.target_name) if request.target_name else request.to
-        name = f"{slug(str(request.sources[0]), 30)}_to_{slug(str(target).removeprefix('workspace/'), 30)}"
+        source, to = (unquote(str(each)) for each in (request.sources[0], target))
+        name = f"{slug(source, 30)}_to_{slug(to.removeprefix('workspace/'), 30)}"
         if name in library.sequences or library.project.has("flow", name):
             name += f"_{digest(sorted(request.sources), target, length=6)}"
     check_job_name(checked_name(name, "sequence"))

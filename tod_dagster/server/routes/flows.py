@@ -89,7 +89,7 @@ def get_flow_forms(_: Viewer) -> FlowForms:
 @router.get("/flows")
 def list_flows(visit: Viewer) -> list[FlowSummary]:
     library = Library.load(visit.project)
-    known = library.drafts | library.flows
+    known, migrated = library.drafts | library.flows, library.migrated()
     return [
         FlowSummary(
             name=name,
@@ -98,7 +98,7 @@ def list_flows(visit: Viewer) -> list[FlowSummary]:
             is_unfinished=library.is_unfinished(name),
             error=None if library.is_unfinished(name) else visit.redact(library.broken_flows.get(name)),
         )
-        for name in visit.project.names("flow")
+        for name in sorted(visit.project.names("flow"), key=lambda name: name in migrated)
     ]
 
 

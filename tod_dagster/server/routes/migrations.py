@@ -9,6 +9,7 @@ from tod_dagster.actions import runs
 from tod_dagster.actions.migrate.forecast import Forecast, forecast, sketch
 from tod_dagster.actions.migrate.request import Request
 from tod_dagster.catalog.catalog import Catalog
+from tod_dagster.connections.reuse import reusing_drivers
 from tod_dagster.layouts.reading import formats
 from tod_dagster.project.errors import TodError
 from tod_dagster.server.access import Editor
@@ -47,13 +48,14 @@ def plan_migration(visit: Editor, call: fastapi.Request, order: Request, may_ske
     from tod_dagster.actions.migrate.plan import plan
 
     catalog = Catalog(visit.project)
-    planned = plan(catalog, order)
-    is_sketch, copies = may_sketch and len(planned.copies) > _READ_AT_ONCE, []
-    for copy in planned.copies:
-        # The form asks again at each edit, and drops its earlier question.
-        if not is_sketch and from_thread.run(call.is_disconnected):
-            raise TodError("Nobody waits for this plan.")
-        copies.append(sketch(copy) if is_sketch else forecast(catalog, copy))
+    with reusing_drivers():
+        planned = plan(catalog, order)
+        is_sketch, copies = may_sketch and len(planned.copies) > _READ_AT_ONCE, []
+        for copy in planned.copies:
+            # The form asks again at each edit, and drops its earlier question.
+            if not is_sketch and from_thread.run(call.is_disconnected):
+                raise TodError("Nobody waits for this plan.")
+            copies.append(sketch(copy) if is_sketch else forecast(catalog, copy))
     return MigrationPlan(
         name=planned.name,
         remembered=planned.earlier and Request.of(planned.earlier),
@@ -71,5 +73,6 @@ def migrate(visit: Editor, order: Request, run: bool = True) -> Migrated:
     from tod_dagster.actions.migrate.save import save
 
     catalog = Catalog(visit.project)
-    save(catalog, planned := plan(catalog, order))
+    with reusing_drivers():
+        save(catalog, planned := plan(catalog, order), will_run=run)
     return Migrated(name=planned.name, run_id=runs.start(visit.project, planned.name).id if run else None)

@@ -1,6 +1,6 @@
 import { Group, Table, Text } from "@mantine/core";
 import { IconShieldCheck } from "@tabler/icons-react";
-import { memo } from "react";
+import { memo, useMemo } from "react";
 import { readable } from "@/api/address";
 import { number } from "@/ui/format";
 import { LongTable } from "@/ui/LongTable";
@@ -12,10 +12,13 @@ import type { RunTarget } from "./useRun";
 const MOST_SOURCES = 8;
 
 const nameOf = (target: RunTarget) => readable(target.dataset);
+const lateness = (target: RunTarget) => (target.is_from_earlier ? 1 : 0);
 const hasFailed = (target: RunTarget) => target.error !== null;
 
 /** Each target of a run, with its progress and its verification. */
 export function Targets({ targets, isOfOneFlow }: { targets: RunTarget[]; isOfOneFlow?: boolean }) {
+  // A retry's own few would be lost among those of the earlier run.
+  const ordered = useMemo(() => targets.toSorted((a, b) => lateness(a) - lateness(b)), [targets]);
   const head = (
     <>
       <Table.Th w={112} pr={0}>
@@ -33,9 +36,9 @@ export function Targets({ targets, isOfOneFlow }: { targets: RunTarget[]; isOfOn
     <LongTable
       label="Targets"
       head={head}
-      items={targets}
+      items={ordered}
       nameOf={nameOf}
-      failing={["Only those not written", hasFailed]}
+      failing={["Only failed or skipped", hasFailed]}
     >
       {(target) => <Target target={target} namesFlow={!isOfOneFlow} />}
     </LongTable>

@@ -107,6 +107,11 @@ function Copy({ copy, order, isAlone, isOpen, setOpen }: CopyProps) {
           <Table.Td colSpan={5} pt={0} pl={38}>
             <Remarks error={error} notices={notices} />
             {isOpen && columns.length > 0 && <Mapping copy={copy} order={order} />}
+            {isOpen && !columns.length && !error && !notices.length && (
+              <Text size="xs" c="dimmed">
+                Its columns have not been read yet.
+              </Text>
+            )}
           </Table.Td>
         </Table.Tr>
       )}
