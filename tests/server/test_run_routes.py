@@ -53,6 +53,11 @@ def test_a_failed_run_is_followed_and_its_rest_is_run(tod, client):
     ]
     assert [each["id"] for each in editor.get("/api/runs", params={"name": "good"}).json()] == [first["id"]]
 
+    file = tod.root / "assets/flows/bad.yaml"
+    file.write_text(file.read_text().replace(" target:", " renamed:"))
+    nodes = editor.get(f"/api/runs/{state['run']['id']}").json()["nodes"]
+    assert [(each["node"], each["status"]) for each in nodes] == [("source", "ok")]
+
 
 @pytest.mark.parametrize("door", ["browser", "command line"])
 def test_a_run_shows_its_phase_and_is_canceled(tod, client, door):

@@ -89,6 +89,8 @@ class _View:
         for job, flow in self.flows.values():
             for name in flow.used:
                 step = naming.step_key(job, flow.name, name)
+                if self.run.is_success and step not in self.steps:
+                    continue  # It was not part of this run, as when it was added or renamed since.
                 status, rows = self.steps.get(step, "pending"), ran.get((flow.name, name))
                 if self.run.is_finished and status in ("pending", "running"):
                     status = "skipped" if status == "pending" else "failed"
