@@ -46,6 +46,13 @@ def test_a_column_and_a_row_are_traced_to_their_file_by_mouse(page):
     details = page.get_by_role("complementary", name="Details")
     expect(details.get_by_role("code")).to_have_text(f'sum("{MARKUP}")')
 
+    field(page, "Run").select_option(index=1)
+    expect(page.get_by_text(re.compile("^Run [0-9a-f]{8}$"))).to_be_visible()
+    expect(details.get_by_role("code")).to_have_text(f'sum("{MARKUP}")')
+    field(page, "Run").select_option(index=0)
+    expect(page.get_by_text(re.compile("^Run [0-9a-f]{8}$"))).to_have_count(0)
+    expect(card(page, SALES).locator("[data-lit]")).to_contain_text(MARKUP)
+
     button(page, "Export").click()
     with page.expect_download() as download:
         page.get_by_role("menuitem", name="SVG image").click()
@@ -83,6 +90,22 @@ def test_the_keyboard_traces_a_row_and_follows_one_chain_of_a_flow(page):
     expect(page.get_by_role("complementary").get_by_role("heading").first).to_have_text(MARKUP)
     press(page, "ArrowLeft", "ArrowLeft")
     expect(page.get_by_role("treeitem")).to_have_count(2)
+
+
+def test_unlinked_datasets_stand_side_by_side_and_arrows_reach_them(page, owner):
+    for number in range(10):
+        owner.write(f"data/apart/{number}.csv", "n\n1\n")
+        owner.copy(f"apart_{number}", f"workspace/apart/{number}.csv", f"workspace/elsewhere/{number}.csv")
+    page.goto("/lineage/workspace/apart")
+    first = card(page, "workspace/apart/0.csv")
+    first.get_by_role("button").first.focus()
+    press(page, "ArrowRight")
+    expect(first.locator(":focus")).to_have_count(0)
+    reached, start = page.locator(".react-flow__node:focus-within").bounding_box(), first.bounding_box()
+    assert reached["x"] > start["x"] + start["width"]
+    assert reached["y"] == start["y"]
+    for file in (owner.root / "assets/flows").glob("apart_*.yaml"):
+        file.unlink()
 
 
 def test_a_viewer_opens_a_saved_graph_as_it_was(page, owner):

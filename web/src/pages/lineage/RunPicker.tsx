@@ -25,7 +25,7 @@ export function RunPicker({ question: { start, view, run } }: { question: Questi
         { group: "As a run recorded it", items: past },
       ]}
       value={run ?? ""}
-      onChange={({ target }) => amend({ run: target.value || null, focus: null })}
+      onChange={({ target }) => amend({ run: target.value || null })}
     />
   );
 }

@@ -50,3 +50,16 @@ export function packed<T extends Slot>(slots: T[]): T[] {
     });
   });
 }
+
+const WIDTH_TO_HEIGHT = 2;
+
+/** Slots of one width, in columns from `left` on that together have the shape of a screen. */
+export function inColumns<T extends { height: number }>(slots: T[], width: number, left: number): (T & Slot)[] {
+  const pitch = Math.max(...slots.map((slot) => slot.height));
+  const rows = Math.ceil(Math.sqrt((slots.length * width) / pitch / WIDTH_TO_HEIGHT));
+  return slots.map((slot, at) => ({
+    ...slot,
+    x: left + (Math.floor(at / rows) + 0.5) * width,
+    y: ((at % rows) + 0.5) * pitch,
+  }));
+}

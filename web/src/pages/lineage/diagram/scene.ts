@@ -1,17 +1,18 @@
 import type { XYPosition } from "@xyflow/react";
-import { routed } from "@/canvas/layout";
+import { type Box, routed } from "@/canvas/layout";
 import { widthOf } from "@/canvas/ruler";
 import { captionOf, type Stroke, strokeOf } from "../looks";
 import type { Path } from "../model/exploration";
 import type { Shown } from "../model/folding";
 import { cardOf, type Edge, entry, type Index, type Node } from "../model/graph";
-import { packed, type Slot, squeezed } from "./packing";
+import { inColumns, packed, type Slot, squeezed } from "./packing";
 
 export const HEAD = 44;
 export const LINE = 22;
 const MOST_LINES = 12;
 const GAP = 20;
 const WIDEST = 440;
+const MOST_STACKED = 8;
 const NO_LINES: Line[] = [];
 
 export interface Line {
@@ -78,6 +79,9 @@ function cardWidth(index: Index, node: Node): number {
 
 const linkOf = (from: string, to: string) => `${from}\n${to}`;
 
+export const isUnlinked = ({ neighbours }: Index, id: string) =>
+  !neighbours.upstream.get(id)?.size && !neighbours.downstream.get(id)?.size;
+
 /** Where the closed cards go, and the edges that pass between them. It is the slow part of a scene. */
 export function planOf(index: Index, shown: Shown): Plan {
   const boxes = [...index.cards.values()]
@@ -90,6 +94,20 @@ export function planOf(index: Index, shown: Shown): Plan {
         height: heightOf(linesOf(index, node, false, new Set()).lines),
       };
     });
+  // dagre would make one endless column of a schema's tables.
+  const apart = boxes.filter(({ id }) => isUnlinked(index, id));
+  if (apart.length <= MOST_STACKED) return layered(index, boxes);
+  const linked = layered(
+    index,
+    boxes.filter(({ id }) => !isUnlinked(index, id)),
+  );
+  const left = Math.max(0, ...linked.map((slot) => slot.x + slot.width / 2 + 4 * GAP));
+  const width = Math.max(...apart.map((box) => box.width));
+  const slots = apart.map((box) => ({ ...box, width, height: box.height + GAP }));
+  return [...linked, ...inColumns(slots, width + GAP, left)];
+}
+
+function layered(index: Index, boxes: (Box & { node: Node })[]): Plan {
   const links = boxes.flatMap(({ id }) =>
     [...(index.neighbours.downstream.get(id) ?? [])].map((target) => ({ source: id, target })),
   );
