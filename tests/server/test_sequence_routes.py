@@ -101,6 +101,9 @@ def test_a_long_plan_is_sketched_before_its_sources_are_read(tod, editor, monkey
 def test_a_migration_is_named_after_the_real_names_and_its_flows_are_listed_last(editor):
     order = {"sources": ["workspace/a.parquet"], "to": "workspace/lot %231"}
     assert editor.post("/api/migrations?run=false", json=order | {"name": "an_import"}).is_success
+    seen = editor.get(url := "/api/sequences/an_import").json()
+    settings = seen["settings"] | {"steps": ["an_import__a", "b"]}
+    editor.put(url, json={"settings": settings, "version": seen["version"]}).raise_for_status()
     assert [each["name"] for each in editor.get("/api/flows").json()] == ["a", "b", "c", "an_import__a"]
     assert editor.get("/api/steps").json()[-1]["name"] == "an_import__a"
     plan = editor.post("/api/migrations/plan", json=order | {"to": "workspace/lot %232"}).json()

@@ -74,8 +74,9 @@ class Library:
         return list(TopologicalSorter({name: self.feeders(name) for name in self.flows}).static_order())
 
     def migrated(self) -> set[str]:
-        """The sound flows that are a migration's steps. There can be thousands, so lists put them last."""
-        return {step for each in self.sequences.values() if each.migration for step in each.steps} & set(self.flows)
+        """The sound flows that a migration made. There can be thousands, so lists put them last."""
+        migrations = [each.migration for each in self.sequences.values() if each.migration]
+        return {name for each in migrations for name in each.flows.values() if name in self.flows}
 
     def is_unfinished(self, name: str) -> bool:
         """Whether a flow cannot run only because it has no sink yet."""
