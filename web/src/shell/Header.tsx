@@ -48,7 +48,14 @@ export function Header({ current }: { current?: Page }) {
       />
       <Menu position="bottom-end">
         <Menu.Target>
-          <Button variant="subtle" color="gray" c="var(--mantine-color-text)" px={8} rightSection={<IconChevronDown />}>
+          <Button
+            flex="none"
+            variant="subtle"
+            color="gray"
+            c="var(--mantine-color-text)"
+            px={8}
+            rightSection={<IconChevronDown />}
+          >
             {session?.name}
           </Button>
         </Menu.Target>

@@ -33,7 +33,8 @@ export function SearchBox() {
       <Combobox.Target>
         <TextInput
           ref={input}
-          w={280}
+          flex="0 1000 280px"
+          miw={140}
           aria-label="Search"
           placeholder="Search datasets and columns"
           leftSection={<IconSearch />}

@@ -5,7 +5,7 @@ import { capitalized, settingInWords } from "@/ui/wording";
 
 export type Remark = Schemas["Remark"];
 
-const IS_EMPTY = /^(: String should have at least 1 character|: start it with one of .*, and a colon)\.$/;
+const IS_EMPTY = /^: (String should have at least 1 character|give at least 1|start it with one of .*, and a colon)\.$/;
 const UNNAMED_PAIR = /\.(\.\[key\])?$/;
 const YAML_EXAMPLE = /, as in \{[^{}]*\}(?=\.$)/;
 
