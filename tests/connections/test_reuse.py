@@ -1,5 +1,6 @@
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.connections.reuse import reusing_drivers
+from tod_dagster.project.address import Address
 from tod_dagster.project.folder import Project
 
 
@@ -25,3 +26,13 @@ def test_a_kept_driver_is_reset_and_a_dropped_one_replaced(tod, postgres):
         postgres.sql(f"SELECT pg_terminate_backend({first}, 10000)")
         assert login() != first
     assert login() != login()
+
+
+def test_reading_only_a_schema_keeps_the_login(tod, postgres):
+    postgres.sql("CREATE VIEW login AS SELECT pg_backend_pid() AS pid")
+    catalog = Catalog(Project(tod.root))
+    scan = catalog.scan(Address.parse("pg/public/login"))
+    with reusing_drivers():
+        first = catalog.read(scan).table()
+        catalog.read(scan, limit=0).close()
+        assert catalog.read(scan).table() == first

@@ -75,7 +75,11 @@ class Database(Connection):
                     select = session.limited(select, max(limit, SAMPLE_ROWS))
                 schema, notices = session.settle(scan, schema, f"({select}) r", prove)
                 opened.append((schema, notices))
-                yield None
+                try:
+                    yield None
+                except GeneratorExit:
+                    # Only the schema was wanted. A session that ends well leaves its driver for the next.
+                    return
                 try:
                     yield from session.stream(schema, f"({select}) r")
                 except Misfit as misfit:
