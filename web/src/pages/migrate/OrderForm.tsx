@@ -1,12 +1,11 @@
 import { Button, Group, Input, NativeSelect, Stack, TagsInput, Text, TextInput, Title } from "@mantine/core";
 import { IconPlus, IconX } from "@tabler/icons-react";
-import { useQuery } from "@tanstack/react-query";
 import { useId, useState } from "react";
 import { readable } from "@/api/address";
 import { api, type Schemas } from "@/api/client";
 import { DatasetPicker } from "@/pickers/DatasetPicker";
 import { ScheduleEditor } from "@/schedules/ScheduleEditor";
-import { listing } from "@/tree/lines";
+import { useHoldsFiles } from "@/tree/holding";
 import { IconButton } from "@/ui/IconButton";
 import { LABELS } from "@/ui/wording";
 import { editOrder, type Order } from "./order";
@@ -24,8 +23,7 @@ const MODES: Record<Mode, [label: string, effect: string]> = {
 export function OrderForm({ order, plan }: { order: Order; plan?: Plan }) {
   const id = useId();
   const formats = api.useQuery("get", "/api/migrations/formats", undefined, { staleTime: "static" }).data ?? [];
-  const connections = useQuery(listing("")).data;
-  const takesFiles = (to: string) => connections?.find((each) => each.address === to.split("/")[0])?.holds_files;
+  const takesFiles = useHoldsFiles();
   const format = order.format ?? "parquet";
   const { schedule: cron, timezone } = order;
   const schedule = cron === "off" ? null : timezone ? { cron: cron ?? "", timezone } : (plan?.schedule ?? null);

@@ -6,6 +6,7 @@ import { useCan } from "@/api/session";
 import { SchemaForm } from "@/forms/SchemaForm";
 import type { JsonSchema, Values } from "@/forms/schema";
 import { linkTo, linkToLineage } from "@/shell/links";
+import { useHoldsFiles } from "@/tree/holding";
 import { CommandMenu } from "@/ui/commands";
 import { type Closable, showDialog } from "@/ui/Dialog";
 import { counted } from "@/ui/format";
@@ -131,8 +132,9 @@ function NodeSettings({ editor, name, onClose }: Closable & { editor: Editor; na
   const all = Object.keys(type.schema.properties ?? {}).filter((each) => !["type", "description"].includes(each));
   const first = [...type.inputs.map((each) => each.setting), ...(type.schema.required ?? [])];
   const set = (values: Values) => editor.change((now) => withNodes(now, { [name]: values }), `node ${name}`);
-  const applies = (setting: string) =>
-    type.outputs.length > 0 || !OF_A_MERGE.includes(setting) || node.mode === "merge" || setting in node;
+  const isTable = useHoldsFiles()(String(node.dataset ?? "")) === false;
+  const idle = [...(type.outputs.length || node.mode === "merge" ? [] : OF_A_MERGE), ...(isTable ? ["layout"] : [])];
+  const applies = (setting: string) => !idle.includes(setting) || setting in node;
   const unknown = all.length ? Object.keys(node).filter((each) => !type.schema.properties?.[each]) : [];
   return (
     <>
