@@ -20,7 +20,7 @@ class Copy:
     rows: int
     tables: int = 1
     times: int = 1
-    """How often a CSV file repeats its rows."""
+    """How often the source repeats its rows."""
 
     @property
     def title(self) -> str:
@@ -46,10 +46,10 @@ class Track:
                 apart(data.write, data.TABLE.format(rows=rows), path)
         return path
 
-    def schema(self, rows: int, tables: int) -> str:
-        name = f"rows_{rows}_{tables}"
+    def schema(self, copy: Copy) -> str:
+        name = f"rows_{copy.rows}_{copy.tables}_{copy.times}"
         if name not in self.schemas:
-            self.server.load(self.csv(rows), name, tables)
+            self.server.load(self.csv(copy.rows, copy.times), name, copy.tables)
             self.schemas.add(name)
         return name
 
@@ -77,7 +77,7 @@ class Track:
             path = self.csv(copy.rows, copy.times)
             source, address = str(path), f"files/{path.relative_to(self.folder)}"
         else:
-            schema = self.schema(copy.rows, copy.tables)
+            schema = self.schema(copy)
             source, address = f"{server.url('source')}#{schema}", f"source/{schema}"
         if contender in ("tod", "count"):
             cwd = self.project()

@@ -139,8 +139,9 @@ class Race:
         self.judge("The same, against 1,000 datasets", f"{many / few:.1f} times as long", "5", many <= 5 * few)
 
     def memory(self) -> None:
-        copy = Copy("CSV", "Parquet", self.rows, times=10)
-        self.copies[copy] = self.alternate(copy.title, {"tod": partial(self.track.run, copy, "tod")}, 1)
+        for source, target, _ in COPIES.values():
+            copy = Copy(source, target, self.rows, times=10)
+            self.copies[copy] = self.alternate(copy.title, {"tod": partial(self.track.run, copy, "tod")}, 1)
 
     def report(self) -> None:
         if peaks := [found["tod"].peak for found in self.copies.values() if "tod" in found]:
