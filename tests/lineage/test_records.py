@@ -220,9 +220,10 @@ def test_positions_across_flows_are_those_of_the_files_and_tables(tod, sqlite):
     sqlite.sql("UPDATE days SET day = '27/04/2024' WHERE id = 4")
     found = trace(tod, "lite/final")
     assert "lite/days has changed since" in found["notices"][0]
-    assert [each["changed"] for each in found["records"][0]["sources"]] == [True, False, False]
-    assert [each["dataset"] for each in found["records"][1]["sources"]] == ["workspace/mid.csv"]
-    assert "first no longer produces" in reasons(found["records"][1])
+    three, four = sorted(found["records"], key=lambda each: each["row"]["id"])
+    assert [each["changed"] for each in three["sources"]] == [True, False, False]
+    assert [each["dataset"] for each in four["sources"]] == ["workspace/mid.csv"]
+    assert "first no longer produces" in reasons(four)
 
 
 def test_a_row_is_recognized_in_every_kind_of_target(tod, system):
