@@ -23,19 +23,27 @@ class Usage:
     cpu: float
     peak: float
     """In MB."""
+    stolen: float
+    """The CPU seconds that a virtual machine's host withheld meanwhile."""
 
 
 def measured(*command: object, cwd: Path) -> Usage:
     """Run a command. If it fails, so does the benchmark, with the command's output."""
     with tempfile.TemporaryFile() as output:
-        start = time.perf_counter()
+        before, start = _stolen(), time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), cwd=cwd, stdout=output, stderr=output)
         _, process.returncode, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - start
         if process.returncode:
             output.seek(0)
             sys.exit(f"{' '.join(map(str, command))} failed:\n{output.read().decode(errors='replace')[-4000:]}")
-    return Usage(wall, usage.ru_utime + usage.ru_stime, megabytes(usage.ru_maxrss))
+    return Usage(wall, usage.ru_utime + usage.ru_stime, megabytes(usage.ru_maxrss), _stolen() - before)
+
+
+def _stolen() -> float:
+    """Only Linux tells."""
+    stat = Path("/proc/stat")
+    return int(stat.read_text().split()[8]) / os.sysconf("SC_CLK_TCK") if stat.exists() else 0
 
 
 def megabytes(maxrss: int) -> float:

@@ -68,9 +68,13 @@ class Race:
             for name, run in runs.items():
                 if not turn or name not in ("count", "pandas", "driver"):
                     found[name].append(usage := run())
-                    print(f"{title}, {name}: {usage.wall:.2f} s, {usage.cpu:.2f} CPU s", file=sys.stderr)
+                    times = f"{usage.wall:.2f} s, {usage.cpu:.2f} CPU s, {usage.stolen:.2f} stolen"
+                    print(f"{title}, {name}: {times}", file=sys.stderr)
         columns = {name: list(zip(*map(astuple, each), strict=True)) for name, each in found.items()}
-        return {name: Usage(median(wall), median(cpu), max(peak)) for name, (wall, cpu, peak) in columns.items()}
+        return {
+            name: Usage(median(wall), median(cpu), max(peak), median(stolen))
+            for name, (wall, cpu, peak, stolen) in columns.items()
+        }
 
     def judge(self, job: str, found: str, target: str, holds: bool) -> None:
         self.targets.append((job, found, target, "yes" if holds else "no"))
