@@ -1,8 +1,11 @@
 """Starting, following and canceling runs through the API."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.served import eventually, target_held
+from tod_dagster.orchestration import tickets
 
 VALUE = "canary-7731"
 
@@ -74,6 +77,15 @@ def test_a_run_shows_its_phase_and_is_canceled(tod, client, door):
         assert ended(editor, run["id"])["run"]["status"] == "canceled"
     if process:
         process.communicate()
+    assert not (tod.root / "data/out.parquet").exists()
+
+
+def test_a_cancel_holds_though_the_starting_process_misses_its_signal(tod, client, monkeypatch):
+    tod.copy("copy", tod.parquet("in", id=[1]), "workspace/out.parquet")
+    editor = client("editor")
+    monkeypatch.setattr(tickets, "signal", SimpleNamespace(SIGTERM=0))
+    editor.post(f"/api/runs/{(withdrawn := start(editor, 'copy'))}/cancel").raise_for_status()
+    assert ended(editor, withdrawn)["run"]["status"] == "canceled"
     assert not (tod.root / "data/out.parquet").exists()
 
 

@@ -16,6 +16,7 @@ from tod_dagster.orchestration.instance import open_instance, sweep
 from tod_dagster.orchestration.jobs import ad_hoc_job, job_of, resources
 from tod_dagster.orchestration.records import Report, completed, report_of
 from tod_dagster.orchestration.relay import watcher
+from tod_dagster.orchestration.tickets import ticket_of
 from tod_dagster.project.collecting import not_collecting
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
@@ -70,6 +71,9 @@ def launch(
         rest = job.asset_layer.selected_asset_keys - done
         if not rest:
             return Report(None, [], [f"Nothing of {name} is left to do: its last run wrote every target."])
+        # Python drops a signal's exception if it lands in a finalizer, of which imports run many.
+        if run_id and (ticket := ticket_of(project, uuid.UUID(run_id))) and ticket.is_withdrawn:
+            raise KeyboardInterrupt
         run_id, token = run_id or str(uuid.uuid4()), watcher.set(watch)
         try:
             with suppress(KeyboardInterrupt, DagsterExecutionInterruptedError):
