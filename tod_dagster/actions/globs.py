@@ -1,6 +1,6 @@
 """What a glob stands for in a move or a deletion."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.connections.base import Entry
@@ -31,6 +31,16 @@ def expanded(catalog: Catalog, address: Address) -> list[Address]:
     if not found:
         raise TodError(f"Nothing matches {address}. See what is there with `tod ls {address.fixed}`.")
     return [each.address for each in found]
+
+
+def outermost(addresses: Iterable[Address]) -> list[Address]:
+    """Each once, without those inside another of them."""
+    named = dict.fromkeys(addresses)
+    return [
+        each
+        for each in named
+        if not any(Address(each.connection, each.path[:depth]) in named for depth in range(len(each.path)))
+    ]
 
 
 def movable(catalog: Catalog, pattern: Address, folder: Address, is_folder: bool) -> list[Address]:

@@ -101,13 +101,12 @@ def rm(
     as_json: AsJson = False,
 ) -> None:
     """Put files and folders in the trash, or drop tables."""
-    from tod_dagster.actions.globs import expanded
+    from tod_dagster.actions.globs import expanded, outermost
     from tod_dagster.actions.organize import delete_all, plan_deletion
 
     catalog, results = open_catalog(), []
-    named = list(dict.fromkeys(each for typed in addresses for each in expanded(catalog, catalog.address(typed))))
-    outermost = [each for each in named if sum(other.contains(each) for other in named) == 1]
-    deletions = [plan_deletion(catalog, each) for each in outermost]
+    named = outermost(each for typed in addresses for each in expanded(catalog, catalog.address(typed)))
+    deletions = [plan_deletion(catalog, each) for each in named]
     for deletion in deletions:
         address = deletion.entry.address
         if deletion.affected:
