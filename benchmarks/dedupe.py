@@ -3,10 +3,8 @@
 Usage: python -m benchmarks.dedupe [--rows N] [CASE...]
 """
 
-import argparse
 import random
 import sys
-import tempfile
 from itertools import accumulate
 from pathlib import Path
 
@@ -16,7 +14,7 @@ import pyarrow.parquet as pq
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from benchmarks.enrich import BOUND_SECONDS, mistyped, word
+from benchmarks.enrich import BOUND_SECONDS, mistyped, session, word
 from benchmarks.measuring import TOD, measured
 
 CASES = {
@@ -89,17 +87,10 @@ def measure(project: Path, case: str, count: int) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
-    options = parser.parse_args()
-    print(f"{'case':16} {'wall s':>7} {'CPU s':>7} {'kept':>8} {'biggest':>8}")
-    with tempfile.TemporaryDirectory() as folder:
-        measured(TOD, "init", cwd=Path(folder))
-        for made in ("data", "assets/flows"):
-            Path(folder, made).mkdir(parents=True, exist_ok=True)
-        pq.write_table(people(options.rows), Path(folder, "data/rows.parquet"))
-        passed = [measure(Path(folder), case, options.rows) for case in options.cases or CASES]
+    with session(__doc__, CASES) as (project, cases, rows):
+        print(f"{'case':16} {'wall s':>7} {'CPU s':>7} {'kept':>8} {'biggest':>8}")
+        pq.write_table(people(rows), project / "data/rows.parquet")
+        passed = [measure(project, case, rows) for case in cases]
     sys.exit(0 if all(passed) else 1)
 
 

@@ -8,6 +8,8 @@ import random
 import string
 import sys
 import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -62,17 +64,24 @@ def measure(project: Path, case: str, count: int) -> bool:
     return wall < BOUND_SECONDS and not missed and len(out) == count
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+@contextmanager
+def session(usage: str | None, cases: Collection[str]) -> Iterator[tuple[Path, Collection[str], int]]:
+    """A new project, and the cases and the number of rows that the command line asks for."""
+    parser = argparse.ArgumentParser(description=usage)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
     options = parser.parse_args()
-    print(f"{'case':10} {'wall s':>7} {'CPU s':>7} {'of bound':>9} {'ties':>6} {'missed':>7}")
     with tempfile.TemporaryDirectory() as folder:
         measured(TOD, "init", cwd=Path(folder))
         for made in ("data", "assets/flows"):
             Path(folder, made).mkdir(parents=True, exist_ok=True)
-        passed = [measure(Path(folder), case, options.rows) for case in options.cases or CASES]
+        yield Path(folder), options.cases or cases, options.rows
+
+
+def main() -> None:
+    with session(__doc__, CASES) as (project, cases, rows):
+        print(f"{'case':10} {'wall s':>7} {'CPU s':>7} {'of bound':>9} {'ties':>6} {'missed':>7}")
+        passed = [measure(project, case, rows) for case in cases]
     sys.exit(0 if all(passed) else 1)
 
 
