@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks import data
 from benchmarks.measuring import TOD, Usage, apart, measured
 
+SUFFIXES = {"CSV": "csv", "JSON Lines": "jsonl"}
 PEERS = Path(sys.prefix, "peers/bin/python")
 CONTENDERS = {"tod": "tod", "count": "`verify: count`", "dlt": "dlt", "pandas": "pandas", "driver": "Bare driver"}
 
@@ -21,9 +22,14 @@ class Copy:
     tables: int = 1
     times: int = 1
     """How often the source repeats its rows."""
+    table: data.Table = data.TIDY
 
     @property
     def title(self) -> str:
+        return f"{self.job}, {self.table.name}"
+
+    @property
+    def job(self) -> str:
         size = f"{self.tables} tables of {self.rows:,}" if self.tables > 1 else f"{self.rows * self.times:,}"
         return f"{size} rows, {self.source} to {self.target}"
 
@@ -36,20 +42,20 @@ class Track:
     server: data.Server
     schemas: set[str] = field(default_factory=set)
 
-    def csv(self, rows: int, times: int = 1) -> Path:
-        path = self.folder / f"csv_{rows}_{times}" / "t0.csv"
+    def file(self, table: data.Table, rows: int, times: int = 1, suffix: str = "csv") -> Path:
+        path = self.folder / f"{table.name}_{suffix}_{rows}_{times}" / f"t0.{suffix}"
         if not path.exists():
             path.parent.mkdir()
             if times > 1:
-                data.repeat(self.csv(rows), times, path)
+                data.repeat(self.file(table, rows), times, path)
             else:
-                apart(data.write, data.TABLE.format(rows=rows), path)
+                apart(data.write, table.select.format(rows=rows), path)
         return path
 
     def schema(self, copy: Copy) -> str:
-        name = f"rows_{copy.rows}_{copy.tables}_{copy.times}"
+        name = f"{copy.table.name}_{copy.rows}_{copy.tables}_{copy.times}"
         if name not in self.schemas:
-            self.server.load(self.csv(copy.rows, copy.times), name, copy.tables)
+            self.server.load(self.file(copy.table, copy.rows, copy.times), name, copy.tables, copy.table.columns)
             self.schemas.add(name)
         return name
 
@@ -73,8 +79,8 @@ class Track:
     def run(self, copy: Copy, contender: str) -> Usage:
         """Its CPU seconds include the server's."""
         out, server = self.fresh("out"), self.server
-        if copy.source == "CSV":
-            path = self.csv(copy.rows, copy.times)
+        if copy.source in SUFFIXES:
+            path = self.file(copy.table, copy.rows, copy.times, SUFFIXES[copy.source])
             source, address = str(path), f"files/{path.relative_to(self.folder)}"
         else:
             schema = self.schema(copy)
@@ -87,7 +93,7 @@ class Track:
                 _count_only(cwd)
         else:
             cwd, target = out, out if copy.target == "Parquet" else server.url("target")
-            command = [PEERS, Path(__file__).with_name("peers.py"), contender, source, target]
+            command = [PEERS, Path(__file__).with_name("peers.py"), contender, copy.table.name, source, target]
         server.sql("target", "CREATE SCHEMA copy", "CHECKPOINT")
         before = server.cpu()
         usage = measured(*command, cwd=cwd)
@@ -97,7 +103,7 @@ class Track:
         else:
             (found,) = server.sql("target", f"SELECT {data.TOTALS} FROM copy.t0")
         server.sql("target", "DROP SCHEMA copy CASCADE")
-        if found != (expected := data.totals_of(copy.rows, copy.tables * copy.times)):
+        if found != (expected := copy.table.totals(copy.rows, copy.tables * copy.times)):
             sys.exit(f"{copy.title}: {contender} wrote rows whose {data.TOTALS} are {found}, not {expected}.")
         return usage
 

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.data import TABLE
+from benchmarks.data import TIDY
 from benchmarks.measuring import apart, megabytes
 
 SUFFIXES = ("csv", "csv.gz", "log", "jsonl", "xml", "parquet", "orc", "avro")
@@ -23,7 +23,7 @@ def write(path: Path, rows: int) -> None:
     from tod_dagster.engine.sql.query import query
     from tod_dagster.layouts.reading import layout_for_name
 
-    table = query(rows_of(Schema((Column("none", "BIGINT"),))), TABLE.format(rows=rows), "nothing")
+    table = query(rows_of(Schema((Column("none", "BIGINT"),))), TIDY.select.format(rows=rows), "nothing")
     layout = layout_for_name(re.sub(r"\.log$", ".csv", path.name), {})
     fit = layout.fit(table.schema)
     layout.write(fit.apply(table), path, None)

@@ -39,8 +39,8 @@ def main() -> None:
 
 
 def _rounds(running: data.Server, project: Path, schema: str, rows: int) -> dict[str, Usage]:
-    apart(data.write, data.TABLE.format(rows=rows), csv := project / "rows.csv")
-    running.load(csv, schema, 1)
+    apart(data.write, data.TIDY.select.format(rows=rows), csv := project / "rows.csv")
+    running.load(csv, schema, 1, data.TIDY.columns)
     table, step = f"{schema}.t0", rows // CHANGES
     running.sql("source", f"ALTER TABLE {table} ADD PRIMARY KEY (id)", f"VACUUM {table}", "CHECKPOINT")
 

@@ -1,6 +1,6 @@
 """tod against dlt, pandas and the bare drivers, and against its own targets. `make bench` runs it.
 
-Usage: python -m benchmarks.race [--rows N] [--repeats N] [--contenders NAME,...] [JOB...]
+Usage: python -m benchmarks.race [--rows N] [--repeats N] [--contenders NAME,...] [--table NAME] [JOB...]
 """
 
 import argparse
@@ -19,14 +19,14 @@ from benchmarks.copies import CONTENDERS, Copy, Track
 from benchmarks.measuring import TOD, Usage, apart, measured, print_table
 
 COPIES = {
-    "csv-parquet": ("CSV", "Parquet", 1.0),
-    "csv-postgresql": ("CSV", "PostgreSQL", 1.3),
-    "postgresql-parquet": ("PostgreSQL", "Parquet", 1.1),
-    "postgresql-postgresql": ("PostgreSQL", "PostgreSQL", 0.75),
+    "csv-parquet": ("CSV", "Parquet", 0.75),
+    "csv-postgresql": ("CSV", "PostgreSQL", 0.75),
+    "postgresql-parquet": ("PostgreSQL", "Parquet", 0.8),
+    "postgresql-postgresql": ("PostgreSQL", "PostgreSQL", 0.6),
 }
 """Each with the most that tod may take of dlt's time."""
-JOBS = (*COPIES, "tables", "flow", "start", "definitions", "memory")
-MOST_MEGABYTES = 1000
+JOBS = (*COPIES, "jsonl-parquet", "tables", "flow", "start", "definitions", "memory")
+MOST_MEGABYTES = 600
 PANDAS_ROWS = 100_000
 """With PostgreSQL at either end, pandas would take minutes and many gigabytes at the full size."""
 
@@ -58,6 +58,7 @@ class Race:
     rows: int
     repeats: int
     contenders: list[str]
+    tables_copied: list[data.Table]
     targets: list[tuple[str, str, str, str]] = field(default_factory=list)
     copies: dict[Copy, dict[str, Usage]] = field(default_factory=dict)
 
@@ -79,22 +80,33 @@ class Race:
     def judge(self, job: str, found: str, target: str, holds: bool) -> None:
         self.targets.append((job, found, target, "yes" if holds else "no"))
 
-    def copy(self, copy: Copy, most: float) -> None:
+    def copy(self, job: Copy, most: float) -> None:
+        """Of each table. The one on which tod does worse is judged."""
+        results = {table.name: self._contend(replace(job, table=table)) for table in self.tables_copied}
+        if {"tod", "dlt"} <= {*self.contenders}:
+            ratios = {name: found["tod"].wall / found["dlt"].wall for name, found in results.items()}
+            worse = max(ratios, key=ratios.__getitem__)
+            notes = [f"the {worse} table", *(f"{ratios[name]:.2f} on the {name}" for name in ratios if name != worse)]
+            if counting := results[worse].get("count"):
+                notes.append(f"{counting.wall / results[worse]['dlt'].wall:.2f} with `verify: count`")
+            self.judge(
+                job.job, f"{ratios[worse]:.2f} of dlt's time ({'; '.join(notes)})", str(most), ratios[worse] <= most
+            )
+
+    def _contend(self, copy: Copy) -> dict[str, Usage]:
         in_server = "PostgreSQL" in (copy.source, copy.target)
         small = replace(copy, rows=min(copy.rows, PANDAS_ROWS)) if in_server else copy
         runs = {name: partial(self.track.run, small if name == "pandas" else copy, name) for name in self.contenders}
         self.copies[copy] = found = self.alternate(copy.title, runs, self.repeats)
         if small != copy and "pandas" in found:
             self.copies[small] = {"pandas": found.pop("pandas")}
-        if "tod" in found and "dlt" in found:
-            ratio = found["tod"].wall / found["dlt"].wall
-            counting = (
-                f" ({found['count'].wall / found['dlt'].wall:.2f} with `verify: count`)" if "count" in found else ""
-            )
-            self.judge(copy.title, f"{ratio:.2f} of dlt's time{counting}", str(most), ratio <= most)
+        return found
+
+    def jsonl_parquet(self) -> None:
+        self.copy(Copy("JSON Lines", "Parquet", self.rows // 5), 2.0)
 
     def tables(self) -> None:
-        self.copy(Copy("PostgreSQL", "Parquet", 1000, tables=100), 1.5)
+        self.copy(Copy("PostgreSQL", "Parquet", 1000, tables=100), 1.0)
 
     def flow(self) -> None:
         project, rows, results = self.track.project(), 10 * self.rows, set()
@@ -119,7 +131,7 @@ class Race:
         self.judge(title, f"{ours.wall:.1f} s", f"{most:.1f} s: 1.1 of bare DuckDB's time, plus 3 s", ours.wall <= most)
 
     def start(self) -> None:
-        project, csv = self.track.project(), self.track.csv(1000)
+        project, csv = self.track.project(), self.track.file(data.TIDY, 1000)
         for title, arguments, most in (
             ("`tod --help`", ["--help"], 0.3),
             ("`tod preview` of a small CSV", ["preview", f"files/{csv.relative_to(self.track.folder)}"], 0.8),
@@ -149,7 +161,9 @@ class Race:
 
     def report(self) -> None:
         if peaks := [found["tod"].peak for found in self.copies.values() if "tod" in found]:
-            self.judge("Peak memory of any copy", f"{max(peaks):,.0f} MB", "1 GB", max(peaks) < MOST_MEGABYTES)
+            self.judge(
+                "Peak memory of any copy", f"{max(peaks):,.0f} MB", f"{MOST_MEGABYTES} MB", max(peaks) < MOST_MEGABYTES
+            )
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
         ((version,),) = self.track.server.sql("postgres", "SELECT split_part(version(), ' ', 2)")
         print(
@@ -169,21 +183,25 @@ class Race:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
-    parser.add_argument("--rows", type=int, default=5_000_000, help="flow and memory take ten times as many")
+    parser.add_argument(
+        "--rows", type=int, default=5_000_000, help="flow and memory take ten times as many, JSON Lines a fifth"
+    )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--contenders", type=lambda text: text.split(","), default=list(CONTENDERS))
+    parser.add_argument("--table", choices=data.TABLES, help="copy only this one")
     options = parser.parse_args()
     if unknown := ({*options.jobs} - {*JOBS}) | ({*options.contenders} - {*CONTENDERS}):
         parser.error(f"{', '.join(unknown)}: the jobs are {', '.join(JOBS)}; the contenders {', '.join(CONTENDERS)}")
     with tempfile.TemporaryDirectory() as folder, data.postgresql() as server:
-        race = Race(Track(Path(folder), server), options.rows, options.repeats, options.contenders)
+        tables = [table for table in data.TABLES.values() if options.table in (None, table.name)]
+        race = Race(Track(Path(folder), server), options.rows, options.repeats, options.contenders, tables)
         try:
             for job in options.jobs or JOBS:
                 if job in COPIES:
                     source, target, most = COPIES[job]
                     race.copy(Copy(source, target, options.rows), most)
                 else:
-                    getattr(race, job)()
+                    getattr(race, job.replace("-", "_"))()
         finally:
             race.report()
 
