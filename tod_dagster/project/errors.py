@@ -6,6 +6,8 @@ import os
 import re
 from collections.abc import Iterable
 
+from tod_dagster.project.messages import Message, Part
+
 _REMEDIES = {
     errno.ENOSPC: "Free some space.",
     errno.EDQUOT: "Free some space.",
@@ -16,7 +18,10 @@ _REMEDIES = {
 
 
 class TodError(Exception):
-    """A failure that the user can mend."""
+    """A failure that the user can mend: its cause, and its remedies. `str(error)` is a `Message` of these pieces."""
+
+    def __init__(self, *pieces: Part | BaseException) -> None:
+        super().__init__(Message(*pieces))
 
 
 class UsageError(TodError):
@@ -76,7 +81,8 @@ def excerpt(value: object, width: int = 60) -> str:
 
 def unquoted(message: str) -> str:
     """Without what it quotes. A value may have quotes of its own, so all goes from the first to the last."""
-    return re.sub(r"""(?s)("|(?<!\w)').*("|'(?!\w))""", '"…"', message)
+    quote = re.search(r"""(?s)("|(?<!\w)').*("|'(?!\w))""", message)
+    return message[: quote.start()] + '"…"' + message[quote.end() :] if quote else message
 
 
 def counted(number: int, noun: str) -> str:
