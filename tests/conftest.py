@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import time
@@ -11,6 +12,7 @@ import pytest
 from tests.served import PASSWORD, serving
 from tests.systems import SYSTEMS, kind_parameters
 from tests.user import User
+from tod_dagster.project.garbage_collector import collect_seldom
 
 NO_PARAMETERS = SimpleNamespace(params={})
 
@@ -24,6 +26,8 @@ for variable in [
     name for name in os.environ if name in ("DAGSTER_HOME", "TOD_PROJECT") or name.startswith(("PG", "OPENLINEAGE"))
 ]:
     del os.environ[variable]
+
+collect_seldom()
 
 
 def pytest_addoption(parser):
@@ -40,6 +44,11 @@ def pytest_collection_modifyitems(config, items):
         items[:] = filter(uses_postgresql, items)
 
 
+def pytest_collection_finish():
+    """The modules and the tests last, so no collection of garbage need search them."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def own_environment():
     """Libraries set variables too, as OpenLineage's client does, and later tests would inherit them."""
@@ -52,15 +61,19 @@ def empty_history(tmp_path_factory):
     """The databases of a Dagster instance that has no runs. Making them takes longer than most tests."""
     from tod_dagster.actions.init import init
     from tod_dagster.orchestration.instance import open_instance
+    from tod_dagster.orchestration.storage import close_databases
 
     project = init(tmp_path_factory.mktemp("history"))
     open_instance(project).dispose()
+    close_databases()
     return project.private / "dagster"
 
 
 @pytest.fixture
 def tod(tmp_path, monkeypatch, empty_history, request):
     """A user in a new, empty project."""
+    from tod_dagster.orchestration.storage import close_databases
+
     if not request.node.get_closest_marker("code_server"):
         monkeypatch.setattr("tod_dagster.actions.check.load_fault", lambda project: None)
     root = tmp_path / "project"
@@ -69,7 +82,9 @@ def tod(tmp_path, monkeypatch, empty_history, request):
     user = User(root)
     user("init")
     shutil.copytree(empty_history, root / ".tod/dagster", dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.yaml"))
-    return user
+    yield user
+    # Reading a new file looks through all open ones, so each test would slow down those after it.
+    close_databases()
 
 
 @pytest.fixture(scope="session")

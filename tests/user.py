@@ -3,16 +3,21 @@
 import json
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from ruamel.yaml import YAML
-from typer.testing import CliRunner
+from typer import testing
+from typer.main import get_command
 
 from tod_dagster.cli.app import app
 
 PROGRAMS = Path(sys.executable).parent
+
+# Typer would read the signatures of all commands again for each one.
+testing._get_command = cache(get_command)
 
 
 class User:
@@ -21,7 +26,7 @@ class User:
 
     def __call__(self, *arguments, status=0):
         """Run `tod` in this process, and require an exit status."""
-        result = CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
+        result = testing.CliRunner().invoke(app, [str(each) for each in arguments], catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result
 

@@ -1,5 +1,6 @@
 """The files that programs have open for writing, as far as Linux shows this user."""
 
+import os
 import stat
 import time
 from contextlib import suppress
@@ -24,9 +25,10 @@ def _written(second: int) -> tuple[float, set[str]]:
     """One look serves all the files of a folder that are read in that second."""
     looked, found = time.time(), set()
     for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            for link in (process / "fd").iterdir():
+        # A Path for each of a machine's open files would cost more than the system's answers.
+        with suppress(OSError), os.scandir(process / "fd") as links:
+            for link in links:
                 with suppress(OSError):
-                    if link.lstat().st_mode & stat.S_IWUSR:
-                        found.add(str(link.readlink()))
+                    if link.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:
+                        found.add(os.readlink(link))  # noqa: PTH115
     return looked, found

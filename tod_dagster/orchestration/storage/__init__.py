@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +21,9 @@ from tod_dagster.orchestration.private import (
     SqliteScheduleStorage,
     SqlPollingEventWatcher,
 )
+
+_engines: dict[tuple[str, int], sqlalchemy.Engine] = {}
+"""By URL and process, as a fork must not use its parent's connections."""
 
 
 class EventLog(ConsolidatedSqliteEventLogStorage):
@@ -88,11 +91,14 @@ def _made(folder: str, name: str, make: Callable[[str], object]) -> str:
 
 
 def _transaction(url: str) -> AbstractContextManager[sqlalchemy.Connection]:
-    return _engine(url, os.getpid()).begin()
+    if not (engine := _engines.get(key := (url, os.getpid()))):
+        engine = sqlalchemy.create_engine(url, connect_args={"timeout": 60}, max_overflow=-1)
+        sqlalchemy.event.listen(engine, "connect", lambda driver, _: driver.execute("PRAGMA synchronous = NORMAL"))
+        _engines[key] = engine
+    return engine.begin()
 
 
-@cache
-def _engine(url: str, _process: int) -> sqlalchemy.Engine:
-    engine = sqlalchemy.create_engine(url, connect_args={"timeout": 60}, max_overflow=-1)
-    sqlalchemy.event.listen(engine, "connect", lambda driver, _: driver.execute("PRAGMA synchronous = NORMAL"))
-    return engine
+def close_databases() -> None:
+    """For a process that goes through many projects. One that is used again is opened again."""
+    while _engines:
+        _engines.popitem()[1].dispose()
