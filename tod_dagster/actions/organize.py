@@ -78,6 +78,7 @@ def move(catalog: Catalog, source: Address, target: Address, *, into: bool | Non
     if isinstance(connection, FileStore):
         check_new_name(connection, target)
     project.rights.require_write(target)
+    project.rights.require_move(source, target)
     settled = [each for each in catalog.saved.names if source.contains(each)]
     for each in settled:
         if twin := catalog.saved.names.get(moved(each, source, target)):

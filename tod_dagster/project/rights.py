@@ -87,6 +87,12 @@ class Rights:
     def require_save(self, kind: Governed, name: str, content: Content | None = None) -> None:
         """On the document as it is, and as it is to be. Running it needs the same."""
 
+    def require_name(self, kind: Governed, name: str, content: Content) -> None:
+        """For what takes a name that saved documents may already use. `require_save` asks it too."""
+
+    def require_move(self, source: Address, target: Address) -> None:
+        """The documents that name the source will follow it."""
+
     def require_removal(self, kind: Governed, name: str) -> None: ...
 
     def may_restore(self, kind: Governed, content: Content) -> bool:

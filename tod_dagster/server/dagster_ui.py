@@ -21,8 +21,11 @@ _RUN_ICONS = "/favicon-run-"
 """A run's page asks for these without the prefix."""
 _WAIT_SECONDS = 60
 _NOT_ALL = (
-    "Dagster's UI withholds nothing, so it is for those who may read every connection, and every private folder that a "
-    "flow uses. The app shows your own runs."
+    "Dagster's UI withholds nothing, so it is for those who may read every connection. The app shows your own runs."
+)
+_PRIVATE = (
+    "Dagster's UI withholds nothing, and a flow, a repository or a past run uses another account's private folder. "
+    "The app shows your own runs. An admin can let you into that folder, or delete what uses it."
 )
 
 
@@ -67,7 +70,7 @@ class ToDagster:
         # Its logs quote the data, so it is not for viewers.
         require(connection.state.account, "admin" if path in _NOTEBOOKS else "reader")
         if not await self._sees_all(connection):
-            raise Refusal(403, _NOT_ALL)
+            raise Refusal(403, _PRIVATE if connection.state.account.is_at_least("reader") else _NOT_ALL)
         if path == f"{PREFIX}/graphql" and method in ("GET", "HEAD"):
             # Dagster would run a mutation from a link.
             raise Refusal(405, "Send GraphQL with POST.", {"Allow": "POST"})

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.served import PASSWORD
+from tod_dagster.orchestration.instance import open_instance
 from tod_dagster.project.accounts import Accounts
 from tod_dagster.project.folder import Project
 
@@ -184,8 +185,61 @@ def test_each_has_a_private_folder(tod, account, client):
     ana.delete("/api/flows/tidy", params={"version": version}).raise_for_status()
     assert [each.get(f"/api/runs/{run}").status_code for each in (ana, bo)] == [200, 404]
     assert (bo.get("/api/trash/documents").json(), bo.get("/dagster/").status_code) == ([], 403)
+    with open_instance(Project.at(tod.root)) as instance:
+        instance.delete_run(run)
+        assert "another account's private folder" in bo.get("/dagster/").text
+        instance.wipe_assets(instance.all_asset_keys())
+    assert bo.get("/dagster/").status_code == 503
     tod("user", "role", "bo", "reader", "--on", "my.ana")
     assert VALUE in preview(client("bo"), at).text
+
+
+def test_a_name_never_comes_to_mean_what_the_editors_of_its_user_may_not_read(tod, account, client):
+    ana, bo, secret = account("ana"), account("bo"), "my.ana/pay.csv"
+    ana.put("/api/files?folder=my.ana&name=pay.csv", content=f"id\n{VALUE}\n").raise_for_status()
+
+    def looking_up(name):
+        lookup = {"type": "lookup", "input": "a", "repository": name, "keys": {"id": "id"}}
+        return copy("workspace/open.csv", "my.bo/b.csv", b=lookup)
+
+    def repository(visitor, name, dataset):
+        version = visitor.get(url := f"/api/repositories/{name}/document").json().get("version")
+        return visitor.put(url, json={"settings": {"dataset": dataset, "fields": {"id": {}}}, "version": version})
+
+    def is_refused(answer, name):
+        return answer.status_code == 403 and f"uses the name {name}" in answer.text
+
+    assert "later does not exist" in save(bo, "waits", looking_up("later")).text
+    tod.document("assets/flows/waits.yaml", **looking_up("later"))
+    assert rewrite(bo, "flow", "waits", json.dumps({**looking_up("later"), "description": "Mine"})).is_success
+    for visitor in (ana, client()):
+        assert is_refused(repository(visitor, "later", secret), "later")
+    for name in ("own", "gone"):
+        repository(ana, name, secret).raise_for_status()
+    for action in ("rename", "duplicate"):
+        assert is_refused(ana.post(f"/api/documents/repository/own/{action}?to=later"), "later")
+    gone = ana.delete("/api/repositories/gone").json()["id"]
+    assert is_refused(ana.post(f"/api/trash/documents/{gone}/restore?name=later"), "later")
+    repository(ana, "later", "ref/codes.csv").raise_for_status()
+    assert is_refused(repository(ana, "later", secret), "later")
+
+    tod.sequence("steers", tod.copy("steered", "ref/codes.csv", "workspace/c.csv"), parameters={"file": "pay.csv"})
+    tod.sequence("outer", tod.sequence("inner", tod.copy("plain", "ref/codes.csv", "workspace/d.csv")))
+    tod.sequence("lacks", "missing")
+    private = copy(secret, "workspace/e.csv")
+    assert is_refused(rewrite(ana, "flow", "steered", json.dumps(private)), "steered")
+    assert is_refused(save(ana, "missing", private), "missing")
+    assert rewrite(ana, "flow", "plain", json.dumps(private)).is_success
+    claim = {"steps": ["steered"], "migration": {"sources": ["ref"], "to": "workspace", "flows": {"ref/a": "plain"}}}
+    assert rewrite(bo, "sequence", "steers", json.dumps(claim)).status_code == 403
+
+    tod.write("data/vault/other.csv", "id\n")
+    tod("connect", "vault", "data/vault")
+    tod("user", "role", "bo", "none", "--on", "vault")
+    for name, status in (("open.csv", 403), ("unused.csv", 200)):
+        tod.write(f"data/{name}", "id\n1\n")
+        moved = ana.post("/api/files/move", params={"address": f"workspace/{name}", "to": f"workspace/vault/{name}"})
+        assert moved.status_code == status
 
 
 def test_rights_follow_a_file_into_the_connection_that_holds_it(tod, account):

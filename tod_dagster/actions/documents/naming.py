@@ -43,7 +43,7 @@ def rename(project: Project, kind: Kind, old: str, new: str) -> Named:
         _check(project, kind, old, new)
         project.rights.require_removal(kind, old)
         # It is refused whole if a part of it cannot be done.
-        project.read(kind, old)
+        project.rights.require_name(kind, new, project.read(kind, old))
         _refuse_unreadable(project, kind, old)
         follows_a_log = kind in JOBS and old in loads_of(Library.load(project))
         if kind in JOBS:

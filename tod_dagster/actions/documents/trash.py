@@ -75,7 +75,7 @@ def find(project: Project, id: str) -> Discarded:
 
 def put_back(project: Project, item: Discarded, name: str) -> None:
     """The caller sees to it that the name is valid and free."""
-    project.rights.require_save(item.kind, name)
+    project.rights.require_save(item.kind, name, document_of(project, item).read_bytes())
     for copy, file in _files(project, item.kind, name).items():
         if (kept := _home(project) / item.id / copy).exists():
             file.parent.mkdir(parents=True, exist_ok=True)

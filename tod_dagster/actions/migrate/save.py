@@ -26,7 +26,8 @@ def migrate(catalog: Catalog, request: Request, will_run: bool = False) -> Plan:
 def _save(catalog: Catalog, plan: Plan, will_run: bool) -> None:
     """A flow that leaves the sequence keeps its file, which may hold the user's edits."""
     project = catalog.project
-    project.rights.require_save("sequence", plan.name, {"migration": plan.migration.model_dump(mode="json")})
+    asked = plan.migration.model_dump(mode="json", exclude={"flows"})
+    project.rights.require_save("sequence", plan.name, {"migration": asked})
     dagster_home(project)
     for copy in plan.copies:
         if not (copy.document or copy.edits or copy.remasked):

@@ -4,11 +4,15 @@ import json
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tod_dagster.project.address import Address
 from tod_dagster.project.folder import Project
 from tod_dagster.project.rights import Touched, is_private
 from tod_dagster.project.saving import save_text
+
+if TYPE_CHECKING:
+    from dagster import DagsterInstance
 
 
 def note_touched(project: Project, run_id: str, touched: Touched) -> None:
@@ -46,6 +50,18 @@ def private_folders_run(project: Project) -> Touched:
     """The accounts' own folders that any run in the history has touched."""
     used = (each for each in _folder(project).glob("private/*/") if next(each.iterdir(), None))
     return Touched(reads=frozenset(Address(each.name) for each in used))
+
+
+def forget_deleted(project: Project, instance: "DagsterInstance") -> None:
+    """A run that was deleted in Dagster counts for those until the assets that remember it have been wiped."""
+    for folder in _folder(project).glob("private/*/"):
+        marks = list(folder.iterdir())
+        if marks and not any(instance.has_run(each.name) for each in marks):
+            entries = [each.asset_entry for each in instance.get_asset_records()]
+            remembered = {each.last_run_id for each in entries}
+            remembered |= {each.last_materialization.run_id for each in entries if each.last_materialization}
+            for mark in (each for each in marks if each.name not in remembered):
+                mark.unlink(missing_ok=True)
 
 
 def needs_of_run(project: Project, run_id: str, name: str | None, is_from_the_app: bool) -> Touched:

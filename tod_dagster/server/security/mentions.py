@@ -24,6 +24,7 @@ class Mentions:
     touched: Touched
     strays: frozenset[Address] = frozenset()
     """Any other text that looks like an address. It counts if its connection exists, whichever setting holds it."""
+    gives_parameters: bool = False
 
 
 def mentions(kind: Governed, content: Content) -> Mentions:
@@ -56,11 +57,13 @@ def _of_values(kind: Governed, document: Mapping[str, Any]) -> Mentions:
     writes += [migration.get("to")]
     # Following a log makes a slot in the source.
     writes += reads if any(each.get("changes") not in (None, "compare") for each in (migration, *nodes)) else []
+    # A migration's flows are loaded together, and under its masks, whichever sequence runs them.
+    steps = _many([*_many(document.get("steps")), *_part(migration, "flows").values()])
     lookups = _settings([[{"repository": each.get("repository")}, each.get("rules")] for each in nodes])
     touched = Touched(
         frozenset(map(_address, filter(None, reads))),
         frozenset(map(_address, filter(None, writes))),
-        frozenset(map(str, _many(document.get("steps")) if kind == "sequence" else ())),
+        frozenset(map(str, steps if kind == "sequence" else ())),
         frozenset(
             ANY if "$" in f"{key}{value}" else str(value)
             for key, value in lookups
@@ -71,7 +74,7 @@ def _of_values(kind: Governed, document: Mapping[str, Any]) -> Mentions:
     texts = (each for pair in every for each in pair if isinstance(each, str) and "/" in each)
     # Read settings must not be hidden by a path in them, or their dataset would be read without them.
     strays = frozenset(map(_address, texts if kind in ("flow", "sequence") else ()))
-    return Mentions(touched, strays - touched.reads - touched.writes)
+    return Mentions(touched, strays - touched.reads - touched.writes, bool(document.get("parameters")))
 
 
 def _of_graph(graph: Mapping[str, Any]) -> Mentions:

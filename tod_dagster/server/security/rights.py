@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
+from tod_dagster.actions.references import moved
 from tod_dagster.connections.registry import connection_names
 from tod_dagster.lineage.saved import graph_file
-from tod_dagster.orchestration.execution.touched import private_folders_run
-from tod_dagster.project.accounts import OWNER, Account, Right, Role, rank
+from tod_dagster.orchestration.execution.touched import forget_deleted, private_folders_run
+from tod_dagster.project.accounts import OWNER, Account, Accounts, Right, Role, rank
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import Forbidden
 from tod_dagster.project.folder import Kind, Project
@@ -25,8 +26,7 @@ _ASK = "Ask an admin."
 
 def project_for(account: Account, root: Path, need: Role) -> Project:
     """A new one for each request, because a project reads tod.yaml only once."""
-    rights = _AdminRights(account.folder) if account.role == "admin" else AccountRights(account, root, need)
-    return Project(root) if account == OWNER else Project(root, rights=rights)
+    return Project(root, rights=(_ServedRights if account.role == "admin" else AccountRights)(account, root, need))
 
 
 def sees_dagster(account: Account, root: Path) -> bool:
@@ -36,12 +36,68 @@ def sees_dagster(account: Account, root: Path) -> bool:
 
 
 @dataclass(frozen=True)
-class _AdminRights(Rights):
-    folder: str
+class _ServedRights(Rights):
+    """An admin's. A document follows the names in it and runs with all rights, so not even an admin may lead one to
+    what is withheld from an account that could have written it."""
+
+    account: Account
+    root: Path
+    need: Role
+    """That of the request. One that may answer with values does not see a connection on which it is a viewer."""
 
     @property
-    def own_folder(self) -> str:
-        return self.folder
+    def own_folder(self) -> str | None:
+        return None if self.account == OWNER else self.account.folder
+
+    def require_save(self, kind: Governed, name: str, content: Content | None = None) -> None:
+        if content is not None:
+            self.require_name(kind, name, content)
+
+    def require_name(self, kind: Governed, name: str, content: Content) -> None:
+        before = self._content(kind, name)
+        if kind not in _IN_DAGSTER or (before and mentions(kind, before) == mentions(kind, content)):
+            return
+        if (namers := self._namers(kind, name)) and any(e.is_led(kind, name, content, namers) for e in self._editors):
+            user = "flow" if kind == "repository" else "sequence"
+            raise Forbidden(
+                f"A {user} uses the name {name}, and can be changed by an account that has no right to all that "
+                f"{name} would touch. Save this under another name, or first take {name} out of that {user}."
+            )
+
+    def require_move(self, source: Address, target: Address) -> None:
+        if any(each.would_follow(source, target) for each in self._editors):
+            raise Forbidden(
+                f"A flow or a repository would follow {source} to {target}, and can be changed by an account that "
+                "has a lower role there. Copy it there and delete it here, or first take it out of what uses it."
+            )
+
+    def _namers(self, kind: Governed, name: str) -> list[str]:
+        """The flows that may use a repository, or the sequences around a step, at any depth."""
+        holder: Kind = "flow" if kind == "repository" else "sequence"
+        every = {
+            each: mentions(holder, self._content(holder, each) or b"").touched for each in self._whole.names(holder)
+        }
+        if kind == "repository":
+            return [flow for flow, touched in every.items() if touched.repositories & {name, ANY}]
+        found = [name]
+        for step in found:
+            found += [other for other, touched in every.items() if step in touched.steps and other not in found]
+        return found[1:]
+
+    def _content(self, kind: Governed, name: str) -> bytes | None:
+        with suppress(OSError, ValueError):
+            if "/" not in name:
+                return (graph_file(self._whole, name) if kind == "graph" else self._whole.file(kind, name)).read_bytes()
+        return None
+
+    @cached_property
+    def _whole(self) -> Project:
+        return Project(self.root)
+
+    @cached_property
+    def _editors(self) -> list["AccountRights"]:
+        accounts = Accounts(self._whole).all().values()
+        return [AccountRights(each, self.root, "editor") for each in accounts if each.highest_role == "editor"]
 
 
 @dataclass(frozen=True)
@@ -59,13 +115,8 @@ class _Standing:
 
 
 @dataclass(frozen=True)
-class AccountRights(Rights):
+class AccountRights(_ServedRights):
     is_total: ClassVar[bool] = False
-
-    account: Account
-    root: Path
-    need: Role
-    """That of the request. One that may answer with values does not see a connection on which it is a viewer."""
 
     @property
     def sees_shared(self) -> bool:
@@ -84,8 +135,49 @@ class AccountRights(Rights):
 
     def sees_all_in_dagster(self) -> bool:
         documents = (self._saved(kind, name) for kind in _IN_DAGSTER for name in self._whole.names(kind))
-        return self.sees(private_folders_run(self._whole)) and all(
-            self._suffices(each.sees) for each in documents if each
+        if not all(self._suffices(each.sees) for each in documents if each):
+            return False
+        if not self.sees(private_folders_run(self._whole)):
+            from tod_dagster.orchestration.instance import open_instance
+
+            with open_instance(self._whole) as instance:
+                forget_deleted(self._whole, instance)
+        return self.sees(private_folders_run(self._whole))
+
+    def is_led(self, kind: Governed, name: str, content: Content, namers: list[str]) -> bool:
+        """Whether one of these, which the account may change, would come to do with that name what it may not."""
+        self._standings.clear()
+        before, after = self._saved(kind, name), self._standing(self._touched(kind, content), frozenset({(kind, name)}))
+        if kind == "repository":
+            is_lost = not self._suffices(after.sees) and (before is None or self._suffices(before.sees))
+            return is_lost and any(self._allows(each) for flow in namers if (each := self._saved("flow", flow)))
+        if self._allows(after) or (before and not self._allows(before)):
+            return False
+        # A sequence that has only run a step, and gives it nothing, has no say in where its rows go.
+        return any(
+            self._allows(each) and (not each.is_known or mentions("sequence", text).gives_parameters)
+            for other in namers
+            if (each := self._saved("sequence", other)) and (text := self._content("sequence", other))
+        )
+
+    def would_follow(self, source: Address, target: Address) -> bool:
+        """Whether a document that the account may change would come to name what it may not."""
+
+        def after(addresses: frozenset[Address]) -> frozenset[Address]:
+            return frozenset(moved(each, source, target) for each in addresses)
+
+        if not any(self._overlaps.holding(target)):
+            return False
+        every = (
+            # A lookup only reads its repository's dataset.
+            Touched(reads=touched.writes) if kind == "repository" else touched
+            for kind in _IN_DAGSTER
+            for name in self._whole.names(kind)
+            if (touched := self._touched(kind, self._content(kind, name) or b""))
+        )
+        return any(
+            self.may_change(each) and not self.may_change(Touched(after(each.reads), after(each.writes)))
+            for each in every
         )
 
     def role_for(self, kind: Kind, name: str) -> Right:
@@ -154,15 +246,16 @@ class AccountRights(Rights):
             raise Forbidden(f"Changing a {kind} needs the role {role} in the whole project. {_ASK}")
         for namesake in _JOBS if kind in _JOBS else (kind,):
             self.require_file(namesake, name)
-        for each in filter(None, (self._content(kind, name), content)):
+        before = self._content(kind, name)
+        for each in filter(None, (before, content)):
             touched = self._touched(kind, each)
             standing = self._standing(touched, frozenset({(kind, name)}))
             self._require(standing, touched)
-            is_checked = each is content and kind in _IN_DAGSTER
             # Dagster will run it with all rights, also once the name is someone else's.
-            if is_checked and not standing.is_known and not self.account.is_at_least("editor"):
-                raise _unknown(touched, self)
+            if each is content and kind in _IN_DAGSTER and not standing.is_known:
+                self._require_known(touched, self._touched(kind, before or b""))
         self._standings.clear()
+        super().require_save(kind, name, content)
 
     def require_removal(self, kind: Governed, name: str) -> None:
         self.require_save(kind, name)
@@ -201,6 +294,16 @@ class AccountRights(Rights):
             if rank(role := self._role_on(address)) < rank(need):
                 raise Forbidden(f"This needs the role {need} on {address}, and yours is {role}. {_ASK}")
         raise Forbidden(f"This needs the role reader on all that it reads, and editor on all that it writes. {_ASK}")
+
+    def _require_known(self, touched: Touched, before: Touched) -> None:
+        """An editor of every connection is so of a later one too, and may mend a document's faults one by one."""
+        if self.account.is_at_least("editor"):
+            touched = Touched(
+                steps=touched.steps - before.steps, repositories=touched.repositories - before.repositories
+            )
+            if all(any(self._saved(kind, name) for kind in kinds) for kinds, name in _named(touched)):
+                return
+        raise _unknown(touched, self)
 
     def _role_to_see(self, kind: Governed, name: str) -> Right:
         if kind == "connection":
@@ -248,18 +351,8 @@ class AccountRights(Rights):
         reads = touched.reads.union(filter(self._exists, found.strays))
         return replace(touched, reads=reads, repositories=touched.repositories.union(chosen))
 
-    def _content(self, kind: Governed, name: str) -> bytes | None:
-        with suppress(OSError, ValueError):
-            if "/" not in name:
-                return (graph_file(self._whole, name) if kind == "graph" else self._whole.file(kind, name)).read_bytes()
-        return None
-
     def _exists(self, address: Address) -> bool:
         return is_private(address.connection) or address.connection.casefold() in self._connections
-
-    @cached_property
-    def _whole(self) -> Project:
-        return Project(self.root)
 
     @cached_property
     def _connections(self) -> set[str]:
