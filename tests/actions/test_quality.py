@@ -53,7 +53,7 @@ def test_each_run_shows_its_rows_its_broken_rules_and_its_new_columns(tod, clien
     assert "1 row broke: amount must be at least 0" in tod("runs", "workspace/out.parquet").stdout
 
 
-def test_home_tells_what_failed_is_late_is_due_and_is_broken(tod, client, orders):
+def test_home_tells_what_failed_is_late_is_due_and_is_broken(tod, client, orders, monkeypatch):
     def health():
         found = client("viewer").get("/api/health").json()
         named = {part: [each["id"] for each in found[part]] for part in ("late", "due")}
@@ -73,7 +73,10 @@ def test_home_tells_what_failed_is_late_is_due_and_is_broken(tod, client, orders
         "due": ["sequence:fresh"],
     }
 
-    orders("id,amount\n1,5\n")
+    tod.write("data/in.csv", "id,amount\n1,5\n")
+    tod("run", tod.copy("other", "workspace/in.csv", "workspace/other.csv"))
+    monkeypatch.setattr("tod_dagster.actions.health._RUNS", 1)
+    assert health()["failed"] == ["orders"]
     tod("run", "missed")
     client().put("/api/sequences/paused/pause", json={"is_paused": False}).raise_for_status()
     after = health()

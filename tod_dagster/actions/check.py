@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 from tod_dagster.actions.logs import log_notices
 from tod_dagster.actions.repositories import check_fields
+from tod_dagster.actions.sequences import runnable_steps
 from tod_dagster.actions.terms import term_faults
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.own_assets import recall_own
@@ -15,16 +16,12 @@ from tod_dagster.flows.design.check import check_flow
 from tod_dagster.flows.edges.updating import update_edges
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.nodes.registry import NODES
-from tod_dagster.flows.order import unfold
 from tod_dagster.flows.partitions import ByFile, files_of
 from tod_dagster.flows.sequence import Arrival
-from tod_dagster.flows.triggers import check_trigger
 from tod_dagster.flows.writing.following import followed_by
 from tod_dagster.layouts.registry import LAYOUTS
 from tod_dagster.orchestration.definitions.automation import automation_faults
-from tod_dagster.orchestration.definitions.jobs import check_job_name
 from tod_dagster.orchestration.definitions.partitions import register_files
-from tod_dagster.orchestration.definitions.schedules import next_run
 from tod_dagster.orchestration.instance import open_instance
 from tod_dagster.orchestration.serving.loading import load_fault
 from tod_dagster.project.address import Address
@@ -105,13 +102,9 @@ def _check_documents(project: Project) -> Findings:
                 catalog.holder(address).describe(catalog.scan(address))
     for name, sequence in library.sequences.items():
         with findings.about(project.where("sequence", name)):
-            check_job_name(name)
-            unfold(library, name)
-            if sequence.schedule:
-                next_run(sequence.schedule)
+            runnable_steps(library, name)
             if sequence.migration:
                 findings.notices += sequence.migration.newcomers(catalog, name)
-            check_trigger(library, name)
             if isinstance(sequence.when, Arrival):
                 files_of(catalog, sequence.when.files)
             if sequence.when == "changes" and not followed_by(catalog, library, name):

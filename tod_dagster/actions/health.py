@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
+from tod_dagster.actions.repositories import misfits
+from tod_dagster.actions.sequences import runnable_steps
 from tod_dagster.flows.library import Library
-from tod_dagster.flows.order import steps_of
-from tod_dagster.flows.triggers import check_trigger
 from tod_dagster.orchestration.history.run_state import RunSummary
 from tod_dagster.orchestration.serving.loading import served_fault
 from tod_dagster.project.errors import TodError
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tod_dagster.orchestration.serving.schedule_toggles import Toggles
 
 _RUNS = 500
-"""How far back it looks."""
+"""How many of the last runs it reads, and how many of the last that failed."""
 _SHOWN = 8
 _GRACE = timedelta(minutes=10)
 _EDITED: tuple[Kind, ...] = ("flow", "sequence", "repository", "term")
@@ -52,18 +52,19 @@ class Health:
 
 def health(project: Project) -> Health:
     from tod_dagster.orchestration.definitions.schedules import scheduler_is_alive
-    from tod_dagster.orchestration.history.runs import recent_runs
+    from tod_dagster.orchestration.history.runs import recent_runs, standing_failures
     from tod_dagster.orchestration.instance import open_instance
     from tod_dagster.orchestration.serving.schedule_toggles import Toggles
 
     library, runs = Library.load(project), recent_runs(project, _RUNS)
     with open_instance(project) as instance:
         toggles, is_alive = Toggles(project, instance), scheduler_is_alive(instance)
+        failed = standing_failures(library, instance, runs, _RUNS)
     now, sequences = datetime.now(UTC), project.names("sequence")
     ticks = sorted(_next_ticks(library, toggles, runs), key=lambda each: each.at)
     is_triggered = any(each.when for each in library.sequences.values())
     return Health(
-        failed=_failures(runs, {*sequences, *project.names("flow")}),
+        failed=failed,
         running=[each for each in runs if not each.is_over],
         late=[each for each in ticks if each.at < now - _GRACE],
         due=[each for each in ticks if each.at >= now - _GRACE][:_SHOWN],
@@ -75,13 +76,6 @@ def health(project: Project) -> Health:
         scheduler_is_alive=is_alive,
         load_fault=served_fault(project),
     )
-
-
-def _failures(runs: list[RunSummary], names: set[str]) -> list[RunSummary]:
-    """Of runs with no name, which Dagster made from a selection, only the very last counts."""
-    last = {(each.name, each.name and each.partition): each for each in reversed(runs)}
-    failed = (each for each in last.values() if each.status == "failed" and each.name in {*names, None})
-    return sorted(failed, key=lambda each: each.started, reverse=True)
 
 
 def _next_ticks(library: Library, toggles: "Toggles", runs: list[RunSummary]) -> Iterator[Moment]:
@@ -99,16 +93,11 @@ def _next_ticks(library: Library, toggles: "Toggles", runs: list[RunSummary]) ->
 
 
 def _broken(library: Library) -> Iterator[str]:
-    from tod_dagster.orchestration.definitions.schedules import next_run
-
     yield from (f"flow:{name}" for name in library.broken_flows if not library.is_unfinished(name))
-    yield from (f"repository:{name}" for name in library.broken_repositories)
+    yield from (f"repository:{name}" for name in (*library.broken_repositories, *misfits(library)))
     for name in library.project.names("sequence"):
         try:
-            steps_of(library, name)
-            check_trigger(library, name)
-            if schedule := library.sequences[name].schedule:
-                next_run(schedule)
+            runnable_steps(library, name)
         except TodError:
             yield f"sequence:{name}"
 
@@ -118,4 +107,5 @@ def _edits(library: Library) -> Iterator[Moment]:
     for kind in _EDITED:
         for name in (each for each in project.names(kind) if kind != "flow" or each not in migrated):
             with suppress(OSError):
-                yield Moment(f"{kind}:{name}", datetime.fromtimestamp(project.file(kind, name).stat().st_mtime, UTC))
+                saved = (project.root / project.where(kind, name)).stat().st_mtime
+                yield Moment(f"{kind}:{name}", datetime.fromtimestamp(saved, UTC))

@@ -8,6 +8,7 @@ from tod_dagster.actions.documents.trash import Discarded, discard
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.preview import preview_rows
 from tod_dagster.catalog.scratch import Scratch
+from tod_dagster.connections.registry import WORKSPACE
 from tod_dagster.engine.budget import Budget
 from tod_dagster.engine.plan import Plan, Step
 from tod_dagster.engine.rows import Rows, settled
@@ -25,6 +26,7 @@ from tod_dagster.project.documents import checked_name, inline
 from tod_dagster.project.errors import NotFound, TodError, listed, nearest
 from tod_dagster.project.folder import Project
 from tod_dagster.project.models import validated
+from tod_dagster.project.rights import is_private
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,24 @@ class Described:
     """Why its search fields no longer suit its dataset."""
 
 
-def list_repositories(project: Project) -> dict[str, Repository | str]:
-    """Each by name, or for a broken one what is wrong."""
-    library = Library.load(project)
+def list_repositories(library: Library) -> dict[str, Repository | str]:
+    """Each by name, or for one that does not load what is wrong."""
     found: dict[str, Repository | str] = {**library.repositories, **library.broken_repositories}
     return dict(sorted(found.items()))
+
+
+def misfits(library: Library) -> dict[str, str]:
+    """Those whose search fields no longer suit their dataset, with why. No server is asked: it is as last seen."""
+    catalog, found = Catalog(library.project), {}
+    for name, repository in library.repositories.items():
+        if (dataset := repository.dataset).connection == WORKSPACE or is_private(dataset.connection):
+            catalog.restudy(dataset)
+        try:
+            if (known := catalog.schemas.recall(dataset)) and known.schema:
+                check_fields(repository, known.schema)
+        except TodError as error:
+            found[name] = str(error)
+    return found
 
 
 def check_fields(repository: Repository, schema: Schema) -> None:
@@ -58,6 +73,7 @@ def describe(catalog: Catalog, name: str) -> Described:
         check_fields(repository, schema)
     except TodError as error:
         fault = str(error)
+    catalog.restudy(repository.dataset)
     return Described(repository, schema, connection.count(scan), namers(catalog.project, "repository", name), fault)
 
 

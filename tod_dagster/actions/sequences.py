@@ -9,7 +9,7 @@ from tod_dagster.actions.documents.trash import Discarded, discard
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.files.versions import version_of
 from tod_dagster.flows.library import Library
-from tod_dagster.flows.order import unfold
+from tod_dagster.flows.order import Step, unfold
 from tod_dagster.flows.schedule import Schedule
 from tod_dagster.flows.sequence import Sequence, load_sequence
 from tod_dagster.flows.triggers import check_trigger
@@ -67,6 +67,19 @@ def timetable(project: Project, schedule: Schedule, count: int = 1) -> Timetable
         return Timetable(next_runs(schedule, count), scheduler_is_alive(instance), served_fault(project))
 
 
+def runnable_steps(library: Library, name: str) -> list[Step]:
+    """A sequence's steps, or else the error that keeps it from running."""
+    from tod_dagster.orchestration.definitions.jobs import check_job_name
+    from tod_dagster.orchestration.definitions.schedules import next_run
+
+    check_job_name(name)
+    steps = unfold(library, name)
+    check_trigger(library, name)
+    if schedule := library.sequences[name].schedule:
+        next_run(schedule)
+    return steps
+
+
 def standings(project: Project, names: list[str]) -> list[Standing]:
     from tod_dagster.orchestration.definitions.schedules import next_runs, scheduler_is_alive
     from tod_dagster.orchestration.history.runs import history
@@ -80,16 +93,11 @@ def standings(project: Project, names: list[str]) -> list[Standing]:
         sweep(project, instance)
         toggles, is_alive, fault = Toggles(project, instance), scheduler_is_alive(instance), served_fault(project)
         for name, version in versions.items():
-            sequence, error = library.sequences.get(name), library.broken_sequences.get(name)
-            order, times = [], None
+            sequence, order, error, times = library.sequences.get(name), [], None, None
             try:
-                order = [step.flow for step in unfold(library, name)] if sequence else []
-                check_trigger(library, name)
-                times = (
-                    Timetable(next_runs(sequence.schedule, 1), is_alive, fault)
-                    if sequence and sequence.schedule
-                    else None
-                )
+                order = [step.flow for step in runnable_steps(library, name)]
+                if sequence and sequence.schedule:
+                    times = Timetable(next_runs(sequence.schedule, 1), is_alive, fault)
             except TodError as cause:
                 error = str(cause)
             last = next(iter(history(library, instance, name, 1)), None)
@@ -111,19 +119,12 @@ def runnables(project: Project) -> list[Runnable]:
 
 def save(project: Project, name: str, settings: Mapping[str, object]) -> None:
     """Only what differs is touched, so comments stay, and so does what a migration remembers."""
-    from tod_dagster.orchestration.definitions.jobs import check_job_name
-    from tod_dagster.orchestration.definitions.schedules import next_run
-
-    check_job_name(checked_name(name, "sequence"))
-    if project.has("flow", name):
+    if project.has("flow", checked_name(name, "sequence")):
         raise TodError(f"A flow is already named {name}. Choose another name.")
     sequence, library = validated(Sequence, settings, project.where("sequence", name)), Library.load(project)
     library.sequences[name] = sequence
     library.broken_sequences.pop(name, None)
-    unfold(library, name)
-    check_trigger(library, name)
-    if sequence.schedule:
-        next_run(sequence.schedule)
+    runnable_steps(library, name)
     file, is_new = project.file("sequence", name), not project.has("sequence", name)
     with project.lock("documents"):
         text, document = ("", {}) if is_new else (file.read_bytes().decode(), project.read("sequence", name))

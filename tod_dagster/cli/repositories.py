@@ -18,9 +18,10 @@ Limit = Annotated[int, typer.Option(min=0, help="How many records to show.")]
 def list_all(as_json: AsJson = False) -> None:
     """List the repositories."""
     from tod_dagster.actions.repositories import list_repositories
+    from tod_dagster.flows.library import Library
     from tod_dagster.project.folder import Project
 
-    found = list_repositories(Project.current()).items()
+    found = list_repositories(Library.load(Project.current())).items()
     if as_json:
         about = [{"error": each} if isinstance(each, str) else each.model_dump(mode="json") for _, each in found]
         say_json({"repositories": [{"name": name, **each} for (name, _), each in zip(found, about, strict=True)]})

@@ -133,7 +133,11 @@ def restricted(tod, client, role):
 
 def test_no_route_shows_or_changes_more_than_the_role_on_a_connection_allows(tod, client, subjects):
     before = protected(tod)
-    assert leaks(walk(tod, restricted(tod, client, "none"), subjects), VALUE, NAME) == []
+    answers = list(walk(tod, restricted(tod, client, "none"), subjects))
+    assert leaks(answers, VALUE, NAME) == []
+    # What asks about nothing in particular leaves the vault out, and is not refused for it.
+    general = [(request, answer) for request, _, answer in answers if re.fullmatch(r"\('get', .*, {}, None\)", request)]
+    assert [request for request, answer in general if answer.status_code == 403 and "wage" not in request] == []
     near = [
         "zebra_vaul",
         "zebra_expor",

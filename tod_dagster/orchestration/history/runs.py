@@ -104,6 +104,27 @@ def recent_runs(project: Project, limit: int) -> list[RunSummary]:
         return [summary_of(each, renames) for each in instance.get_run_records(limit=limit)]
 
 
+def standing_failures(
+    library: Library, instance: DagsterInstance, recent: list[RunSummary], limit: int
+) -> list[RunSummary]:
+    """The last run of each flow or sequence, however old, and of each partition among the recent, where that failed.
+
+    Of runs with no name, which Dagster made from a selection, only the very last counts.
+    """
+    renames, names = Renames.load(library.project), {*library.project.names("flow"), *library.project.names("sequence")}
+    records = instance.get_run_records(RunsFilter(statuses=[DagsterRunStatus.FAILURE]), limit=limit)
+    older = [each for each in (summary_of(record, renames) for record in records) if each.name and not each.partition]
+    last = {(each.name, each.name and each.partition): each for each in reversed([*recent, *older])}
+    failed = [
+        run
+        for run in last.values()
+        if run.status == "failed" and run.name in {*names, None}
+        # It may have run since as a part of another.
+        if not run.name or run.partition or [each.id for each in history(library, instance, run.name, 1)] == [run.id]
+    ]
+    return sorted(failed, key=lambda each: each.started, reverse=True)
+
+
 def run_starting(project: Project, start: str) -> UUID | None:
     """The one run whose id starts so."""
     with open_instance(project) as instance:

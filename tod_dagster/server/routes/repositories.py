@@ -9,6 +9,7 @@ from tod_dagster.actions import repositories
 from tod_dagster.actions.documents.trash import Discarded
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.files.versions import unchanged_document, version_of
+from tod_dagster.flows.library import Library
 from tod_dagster.flows.repository import Repository
 from tod_dagster.server.security.access import Editor, Reader, Viewer, as_reader_if_able
 from tod_dagster.server.shapes import Form, Heading, Sample
@@ -25,6 +26,9 @@ class RepositorySummary(BaseModel):
     rules: dict[str, str] = {}
     """The match rule of each search field. Replacements are values, and so are left out."""
     error: str | None = None
+    """Why it does not load."""
+    is_broken: bool = True
+    """Also if its search fields no longer suit its dataset."""
 
 
 class RepositoryInformation(BaseModel):
@@ -48,6 +52,8 @@ def get_repository_form(_: Editor) -> dict[str, Any]:
 
 @router.get("/repositories")
 def list_repositories(visit: Viewer) -> list[RepositorySummary]:
+    library = Library.load(visit.project)
+    misfits = repositories.misfits(library)
     return [
         RepositorySummary(name=name, error=visit.redact(each))
         if isinstance(each, str)
@@ -56,8 +62,9 @@ def list_repositories(visit: Viewer) -> list[RepositorySummary]:
             dataset=str(each.dataset),
             description=each.description,
             rules={field: rule.match for field, rule in each.fields.items() if visit.sees_column(each.dataset, field)},
+            is_broken=name in misfits,
         )
-        for name, each in repositories.list_repositories(visit.project).items()
+        for name, each in repositories.list_repositories(library).items()
     ]
 
 

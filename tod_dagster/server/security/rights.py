@@ -314,7 +314,10 @@ class AccountRights(_ServedRights):
         return min([self.account.role_on(name), *self._overlaps.holding(Address(name))], key=rank)
 
     def _role_on(self, address: Address) -> Right:
-        return min([self.account.role_on(address.connection), *self._overlaps.reached(address)], key=rank)
+        if address not in self._roles:
+            roles = [self.account.role_on(address.connection), *self._overlaps.reached(address)]
+            self._roles[address] = min(roles, key=rank)
+        return self._roles[address]
 
     def _standing(self, touched: Touched, trail: frozenset[tuple[Governed, str]] = frozenset()) -> _Standing:
         anywhere: list[Right] = [self.account.shared_role if touched.is_unbounded else "editor"]
@@ -361,6 +364,11 @@ class AccountRights(_ServedRights):
     @cached_property
     def _overlaps(self) -> Overlaps:
         return Overlaps(self._whole, self.account)
+
+    @cached_property
+    def _roles(self) -> dict[Address, Right]:
+        """Hundreds of runs ask about the same datasets."""
+        return {}
 
     @cached_property
     def _standings(self) -> dict[tuple[Governed, str], _Standing]:

@@ -52,8 +52,8 @@ function Repositories({ all }: { all: Schemas["RepositorySummary"][] }) {
               component={Link}
               href={linkTo("repositories", each.name)}
               label={each.name}
-              description={each.dataset ?? "Broken"}
-              leftSection={each.error ? <IconAlertTriangle /> : <IconBook2 />}
+              description={each.is_broken ? "Broken" : each.dataset}
+              leftSection={each.is_broken ? <IconAlertTriangle color="var(--mantine-color-error)" /> : <IconBook2 />}
               active={each === chosen}
               aria-current={each === chosen ? "page" : undefined}
               noWrap
