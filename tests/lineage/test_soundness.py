@@ -11,7 +11,7 @@ from tod_dagster.actions import lineage
 from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.engine.sql.database import shared
 from tod_dagster.flows.compiler.compiling import compile_flow
-from tod_dagster.flows.flow import draft_from
+from tod_dagster.flows.document import draft_from
 from tod_dagster.flows.nodes.registry import NODES
 from tod_dagster.lineage.datasets import Reach
 from tod_dagster.project.folder import Project

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 
 from tod_dagster.catalog.catalog import Catalog
+from tod_dagster.flows.document import bound_flow
 from tod_dagster.flows.flow import Arguments, Flow
 from tod_dagster.flows.nodes.filling import filled_address
 from tod_dagster.flows.partitions import ByFile
@@ -21,12 +22,12 @@ def example(catalog: Catalog, flow: Flow, asked: Arguments | None = None) -> Flo
     if asked.partition and not flow.partitions:
         raise TodError(f"{flow.name} has no partitions. Leave out --partition.")
     if not flow.partitions:
-        return flow.bound(catalog.project, asked)
+        return bound_flow(catalog.project, flow, asked)
     keys = flow.partitions.chosen(catalog, [asked.partition]) if asked.partition else flow.partitions.keys(catalog)
     if not keys and isinstance(flow.partitions, ByFile):
         raise NoFiles(f"{flow.partitions.files} has no files yet. Put one there to see its columns.")
     tried = [Arguments(asked.parameters, key) for key in keys[::-1][:_TRIED] or [flow.partitions.stand_in()]]
-    return flow.bound(catalog.project, next((each for each in tried if _is_fed(catalog, flow, each)), tried[0]))
+    return bound_flow(catalog.project, flow, next((each for each in tried if _is_fed(catalog, flow, each)), tried[0]))
 
 
 class NoFiles(TodError):

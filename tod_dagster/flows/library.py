@@ -9,7 +9,8 @@ from typing import Self
 
 from tod_dagster.catalog.own_assets import recall_own
 from tod_dagster.connections.base import Missing
-from tod_dagster.flows.flow import Arguments, Flow, draft_from
+from tod_dagster.flows.document import bound_flow, draft_from
+from tod_dagster.flows.flow import Arguments, Flow
 from tod_dagster.flows.nodes.filling import as_glob, is_template
 from tod_dagster.flows.repository import Repository, load_repository
 from tod_dagster.flows.sequence import Sequence, sequence_from
@@ -65,7 +66,7 @@ class Library:
 
     def bound(self, arguments: Mapping[str, Arguments]) -> "Library":
         """With these flows as one run has them."""
-        own = {name: self.flows[name].bound(self.project, each).runnable() for name, each in arguments.items()}
+        own = {name: bound_flow(self.project, self.flows[name], each).runnable() for name, each in arguments.items()}
         library = replace(self, flows=self.flows | own, broken_flows={})
         library._index()
         library._refuse_cycles()

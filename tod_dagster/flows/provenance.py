@@ -13,7 +13,8 @@ from tod_dagster.engine.fingerprint import FIRST_ALGORITHM, algorithm
 from tod_dagster.engine.scan import Scan
 from tod_dagster.engine.slice import Slice
 from tod_dagster.engine.spool import Spool, spool
-from tod_dagster.flows.flow import Arguments, Flow, draft_from
+from tod_dagster.flows.document import draft_from
+from tod_dagster.flows.flow import Arguments, Flow
 from tod_dagster.flows.masking import copied
 from tod_dagster.flows.nodes.sink import Sink
 from tod_dagster.flows.pinning import Pinned, content_of, pin_records, stamp_of, widened

@@ -10,7 +10,7 @@ from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.selection import Selection, select
 from tod_dagster.connections.structure.model import Level
 from tod_dagster.connections.writes import Case, ChangeFinding, Mode, Triggers
-from tod_dagster.flows.flow import Default, load_flow
+from tod_dagster.flows.document import Default, load_flow
 from tod_dagster.flows.partitions import without_parameters
 from tod_dagster.flows.schedule import Schedule
 from tod_dagster.project.address import Address

@@ -10,10 +10,11 @@ from tod_dagster.engine.rows import Rows
 from tod_dagster.flows.design.additions import Added, Addition, Newcomer, nodes_for, waiting_for
 from tod_dagster.flows.design.check import Checked, check_flow
 from tod_dagster.flows.design.preview import preview_node
+from tod_dagster.flows.document import draft_from
 from tod_dagster.flows.edges.updating import update_edges
 from tod_dagster.flows.examples import example
 from tod_dagster.flows.faults import Remark
-from tod_dagster.flows.flow import Arguments, Flow, draft_from
+from tod_dagster.flows.flow import Arguments, Flow
 from tod_dagster.flows.library import Library
 from tod_dagster.project.documents import checked_name, inline
 from tod_dagster.project.errors import TodError, listed

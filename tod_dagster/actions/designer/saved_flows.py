@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 from tod_dagster.actions.documents.trash import Discarded, discard, positions_file
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.flows.design.forms import for_forms, from_forms
+from tod_dagster.flows.document import FlowDocument, draft_from
 from tod_dagster.flows.edges.updating import update_edges
-from tod_dagster.flows.flow import FlowDocument, draft_from
 from tod_dagster.flows.library import Library
 from tod_dagster.project.documents import checked_name
 from tod_dagster.project.errors import NotFound, TodError, listed, nearest

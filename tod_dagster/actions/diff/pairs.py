@@ -13,7 +13,7 @@ from tod_dagster.connections.base import Connection
 from tod_dagster.connections.folder import Folder
 from tod_dagster.connections.registry import connection_names
 from tod_dagster.engine.names import paired
-from tod_dagster.flows.flow import load_flow
+from tod_dagster.flows.document import load_flow
 from tod_dagster.flows.sequence import load_sequence
 from tod_dagster.project.address import Address, Names
 from tod_dagster.project.errors import TodError, UsageError, listed, nearest

@@ -15,7 +15,8 @@ from tod_dagster.actions.migrate.request import Request, check_flags, is_named_f
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.selection import Member, Selection
 from tod_dagster.engine.parameters import escaped
-from tod_dagster.flows.flow import Flow, flow_from, load_flow
+from tod_dagster.flows.document import flow_from, load_flow
+from tod_dagster.flows.flow import Flow
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.masking import copied
 from tod_dagster.flows.nodes.prepare import Prepare

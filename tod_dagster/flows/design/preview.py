@@ -10,10 +10,11 @@ from tod_dagster.engine.plan import Finding, Plan, StepError
 from tod_dagster.engine.rows import SAMPLE_ROWS, Rows
 from tod_dagster.engine.spool import Bench
 from tod_dagster.flows.design.samples import computed, sample
+from tod_dagster.flows.document import owner
 from tod_dagster.flows.examples import example
 from tod_dagster.flows.execute_node import execute_node, source_plan
 from tod_dagster.flows.faults import Fault, Remark, blaming
-from tod_dagster.flows.flow import Flow, owner
+from tod_dagster.flows.flow import Flow
 from tod_dagster.flows.library import naming_writers
 from tod_dagster.flows.nodes.base import Computed
 from tod_dagster.project.errors import TodError, listed, nearest

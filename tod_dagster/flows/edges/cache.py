@@ -8,9 +8,10 @@ from pathlib import Path
 
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.feeds import Feed, as_plain, from_plain
+from tod_dagster.flows.document import draft_from
 from tod_dagster.flows.edges.nodes import among_assets, unknown_feed
 from tod_dagster.flows.edges.pivoted import remember_names
-from tod_dagster.flows.flow import Flow, draft_from
+from tod_dagster.flows.flow import Flow
 from tod_dagster.project.saving import digest, save_text
 
 _FORMAT = 2

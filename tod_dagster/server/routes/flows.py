@@ -12,8 +12,8 @@ from tod_dagster.catalog.files.versions import unchanged_document, version_of
 from tod_dagster.flows.design.additions import Addition
 from tod_dagster.flows.design.outline import node_schema, outline
 from tod_dagster.flows.design.preview import SAMPLE_NOTICE
+from tod_dagster.flows.document import FlowDocument, draft_from
 from tod_dagster.flows.faults import Remark
-from tod_dagster.flows.flow import FlowDocument, draft_from
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.nodes.registry import NODES
 from tod_dagster.project.code import Code, Function

@@ -12,7 +12,7 @@ from tod_dagster.actions.logs import Lag, lags
 from tod_dagster.actions.sequences import Runnable, Standing, Timetable
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.files.versions import unchanged_document
-from tod_dagster.flows.flow import Default
+from tod_dagster.flows.document import Default
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.schedule import Schedule
 from tod_dagster.orchestration.history.run_state import RunSummary
