@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import time
@@ -44,11 +43,6 @@ def pytest_collection_modifyitems(config, items):
         items[:] = filter(uses_postgresql, items)
 
 
-def pytest_collection_finish():
-    """The modules and the tests last, so no collection of garbage need search them."""
-    gc.freeze()
-
-
 @pytest.fixture(autouse=True)
 def own_environment():
     """Libraries set variables too, as OpenLineage's client does, and later tests would inherit them."""
@@ -76,6 +70,8 @@ def tod(tmp_path, monkeypatch, empty_history, request):
 
     if not request.node.get_closest_marker("code_server"):
         monkeypatch.setattr("tod_dagster.actions.check.load_fault", lambda project: None)
+    # Else each run would wait for a new file that lacks its last line end.
+    monkeypatch.setattr("tod_dagster.connections.folder._REST_SECONDS", 0)
     root = tmp_path / "project"
     root.mkdir()
     monkeypatch.chdir(root)

@@ -8,6 +8,7 @@ import pytest
 
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.download import download
+from tod_dagster.connections.folder import _REST_SECONDS
 from tod_dagster.layouts import reading
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TransientError
@@ -135,6 +136,7 @@ def test_a_writer_that_pauses_inside_a_line_is_waited_for(tod, monkeypatch):
     flow, file = tod.copy("load", "workspace/t.csv", "workspace/t.parquet"), tod.write("data/t.csv", "id\n1\n123")
     clock = SimpleNamespace(time=lambda: file.stat().st_mtime, sleep=lambda _: file.write_text("id\n1\n123456\n"))
     monkeypatch.setattr("tod_dagster.connections.folder.time", clock)
+    monkeypatch.setattr("tod_dagster.connections.folder._REST_SECONDS", _REST_SECONDS)
     monkeypatch.setattr("tod_dagster.flows.run.sleep", lambda _: None)
     assert tod.json("preview", "workspace/t.csv")["rows"] == [[1], [123]]
     tod("run", flow)
