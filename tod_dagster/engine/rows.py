@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 class Widened(Exception):
-    """Raised by a stream at a value that does not fit a proposed type. Reading again with `prove` settles it."""
+    """A value does not fit a proposed type, and the rows before it are gone. Reading again with `prove` settles it."""
 
 
 @dataclass(frozen=True)

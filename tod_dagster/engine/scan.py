@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tod_dagster.engine.backlog import Backlog
 from tod_dagster.engine.parameters import Value
 from tod_dagster.engine.schema import Column
 from tod_dagster.project.address import Address
@@ -45,3 +46,5 @@ class Scan:
     """A table gives at least these rows. Its collation may let more through."""
     values: Mapping[str, Value] = field(default_factory=dict)
     """The parameters that `where` may name."""
+    backlog: Backlog | None = None
+    """Only while a run reads it: where files of text are kept until their types are settled."""

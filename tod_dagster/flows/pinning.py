@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.connections.files.store import FileStore
+from tod_dagster.engine.backlog import Backlog
 from tod_dagster.engine.narrowing import narrowed
 from tod_dagster.engine.rows import Rows, rows_of, settled
 from tod_dagster.engine.scan import Scan
@@ -49,7 +51,11 @@ def widened(catalog: Catalog, scan: Scan, whole: bool) -> Scan:
 
 def pin_records(catalog: Catalog, scan: Scan, folder: Path, name: str) -> Pinned:
     holder, stamp, places = catalog.holder(scan.address), stamp_of(catalog, scan), None
-    records = settled(lambda prove: spool(numbered(catalog.read(scan, prove=prove)), folder, name))
+    with TemporaryDirectory(dir=folder) as room:
+        once = replace(scan, backlog=Backlog(Path(room)))
+        records = settled(
+            lambda prove: spool(numbered(catalog.read(scan if prove else once, prove=prove)), folder, name)
+        )
     if isinstance(holder, FileStore) and not reading.has_selection(scan.settings):
         batches = (
             pa.record_batch(

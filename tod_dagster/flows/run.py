@@ -1,6 +1,7 @@
 """What a node has at hand while it runs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import sleep
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.connections.base import SnapshotLost
+from tod_dagster.engine.backlog import Backlog
 from tod_dagster.engine.narrowing import since
 from tod_dagster.engine.plan import Plan
 from tod_dagster.engine.prefetch import prefetch
@@ -62,8 +64,28 @@ class Run:
 
     def read(self, plan: Plan, prove: bool, start: Since | None = None) -> Rows:
         if plan.scan:
-            return self.sources.read(replace(plan.scan, since=start), prove=prove)
+            return self.scanned(replace(plan.scan, since=start), prove)
         return since(plan.read(self.bench), start) if start else plan.read(self.bench)
+
+    def scanned(self, scan: Scan, prove: bool) -> Rows:
+        """Files of text are read to their end first, so that the target is made with their final types."""
+        if prove or not self.sources.holder(scan.address).holds_files:
+            return self.sources.read(scan, prove=prove)
+        with ExitStack() as held:
+            folder = held.enter_context(self.bench.folder())
+            backlog = Backlog(folder, lambda rows: self.report(Progress(scan.address, "reading", rows)))
+            try:
+                rows = self.sources.read(replace(scan, backlog=backlog))
+            finally:
+                if backlog.rows:
+                    self.report(Progress(scan.address, "done"))
+            kept = held.pop_all()
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            with kept, closing(rows):
+                yield from rows.data
+
+        return replace(rows, data=batches())
 
     def describe(self, plan: Plan) -> Schema:
         return self.sources.holder(plan.scan.address).describe(plan.scan) if plan.scan else plan.schema
@@ -77,7 +99,7 @@ class Run:
         def attempt(prove: bool) -> Spool:
             if not prove and (own := in_place(self.catalog, scan, self.bench, folder, name)):
                 return own
-            rows = prefetch(self.sources.read(scan, prove=prove))
+            rows = prefetch(self.scanned(scan, prove))
             return spool(self.watched(rows, scan.address, "reading"), folder, name)
 
         try:

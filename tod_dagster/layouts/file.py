@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
@@ -10,6 +10,7 @@ from typing import BinaryIO
 import pyarrow as pa
 from pyarrow import fs
 
+from tod_dagster.engine.backlog import Backlog
 from tod_dagster.layouts.compression import codec_of, unpacked
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.settings import Limits
@@ -32,6 +33,8 @@ class File:
     max_expansion: int = Limits.model_fields["max_expansion"].default
     version: str = ""
     """What its store called the content when the file was found."""
+    backlog: Backlog | None = field(default=None, compare=False)
+    """Given for a reading of all its rows, by a caller that wants their final types from the start."""
 
     @classmethod
     def local(cls, path: Path, name: str | None = None) -> "File":

@@ -47,6 +47,10 @@ def stacked(sources: Sequence[Source], limit: int | None, prove: bool, selection
 
     runs = [list(run) for _, run in groupby(range(len(sources)), rules)]
 
+    if len(runs) > 1:
+        # Each is opened twice.
+        sources = [(replace(file, backlog=None) if isinstance(own, TextLayout) else file, own) for file, own in sources]
+
     def opened(number: int) -> Rows:
         start, end = runs[number][0], runs[number][-1] + 1
         (file, layout), constants = sources[start], {name: each[start:end] for name, each in partitions.items()}
@@ -108,6 +112,7 @@ def _alike(sources: Sequence[Source], partitions: dict[str, pa.Array], limit: in
         limit=limit,
         prove=prove,
         comma_likely=layout.comma_likely,
+        backlog=first.backlog,
     )
 
 

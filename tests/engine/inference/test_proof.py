@@ -1,13 +1,17 @@
+import random
 from datetime import UTC, date, datetime, time
 from decimal import Decimal as D
+from functools import partial
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tod_dagster.engine.backlog import Backlog
+from tod_dagster.engine.inference import proof
 from tod_dagster.engine.inference.proof import Declared, Evidence, MisfitAt, TextRules, typed
-from tod_dagster.engine.rows import SAMPLE_ROWS, Widened, rows_of
+from tod_dagster.engine.rows import SAMPLE_ROWS, Widened, rows_of, settled
 from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.project.errors import TodError
 
@@ -233,6 +237,50 @@ def test_a_late_value_widens_its_column(early, late, type, last):
     rows = stream(values, prove=True)
     assert (rows.schema.columns[0].type, rows.table()["n"][-1].as_py()) == (type, last)
     assert any(f'because it holds "{late}"' in each for each in rows.notices) == (early in ("1", "2024-01-01"))
+
+
+USUAL = [
+    *(["1", "-20", " 3 "], ["1.50", "2"], ["1.234"], ["1,5"], ["1,234"], ["0.12345678"], ["0.30000000000000004", "2"]),
+    *(["+5"], ["true"], ["2024-01-31"], ["1500-01-01 10:00"], ["03/04/2024"], ["10:00:00"], ["a"], [None]),
+]
+LATE = [
+    *("007", "1e3", "0.5", "0,25", "-1", "1.10", "1234567.12345678", "1,234,567", "9" * 19, "1" * 39, "NA", "", "x"),
+    *("2024-01-31 10:00:00.123456789", "2024-1-2", "2024-01-31T10:00", "25/04/2024", "04/25/2024"),
+]
+
+
+def test_a_backlog_gives_in_one_reading_what_starting_over_would(tmp_path, monkeypatch):
+    monkeypatch.setattr(proof, "SAMPLE_ROWS", 5)
+    schema, starts = Schema(tuple(Column(name, "VARCHAR") for name in "abc")), []
+
+    def read(table, prove, backlog=None):
+        def text():
+            starts.append(backlog)
+            return rows_of(schema, table.to_batches(4))
+
+        rows = typed(text, TextRules(), declared={}, where="t", locate=str, limit=None, prove=prove, backlog=backlog)
+        return rows.table()
+
+    for seed in range(60):
+        dice = random.Random(seed)
+        columns = [dice.choices(usual, k=16) for usual in dice.choices(USUAL, k=3)]
+        for _ in range(dice.randint(0, 4)):
+            dice.choice(columns)[dice.randrange(5, 16)] = dice.choice(LATE)
+        table, backlog = pa.table(columns, schema=schema.arrow), Backlog(tmp_path)
+        found = read(table, False, backlog)
+        assert starts.count(backlog) == 1
+        expected = settled(partial(read, table))
+        for name in "abc":
+            # A column whose values all fit stays as the sample has it, whatever becomes of the others.
+            assert (
+                found[name] == expected[name]
+                or found[name] == read(pa.table([table[name]] * 3, schema=schema.arrow), False)[name]
+            ), seed
+
+
+def test_nanoseconds_do_not_join_an_earlier_year_that_they_cannot_count():
+    values = ["1500-01-01 10:00:00", "2024-01-01 10:00:00.123456789"]
+    assert proven(values) == ("VARCHAR", values)
 
 
 def test_late_text_in_an_empty_column_needs_no_second_pass():

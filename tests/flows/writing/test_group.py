@@ -232,7 +232,7 @@ def test_the_sinks_of_one_flow_are_a_group_too(tod, pair):
     assert target.sql("SELECT o.id, c.id FROM orders o, customers c") == [(3, 3)]
 
 
-def test_a_late_surprise_in_one_file_starts_the_group_over(tod, pair, kind):
+def test_a_late_surprise_in_one_file_of_a_group(tod, pair, kind):
     _, target = pair(
         kind,
         "CREATE TABLE a (id int PRIMARY KEY)",

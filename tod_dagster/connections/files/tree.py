@@ -300,6 +300,8 @@ class FileTree(Connection):
         filtered = scan.where or scan.since
         if scan.columns and not filtered:
             files = [replace(each, needed=scan.columns) if isinstance(each, TableFolder) else each for each in files]
+        if scan.backlog and scan.backlog.has_room_for(sum(each.size for each in files)):
+            files = [replace(each, backlog=scan.backlog) for each in files]
         # A first look may be at a file that is still being written, such as a log.
         watched = [file for file in files if not isinstance(file, TableFolder)] if limit is None or prove else []
         with self._unchanged(watched):

@@ -1,7 +1,7 @@
 """Types for a stream of text: proposed from a sample, and proven on every value."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from copy import copy
 from dataclasses import replace
@@ -10,6 +10,8 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tod_dagster.engine.backlog import Backlog, Piece
+from tod_dagster.engine.budget import checkpoint
 from tod_dagster.engine.inference.evidence import Declared, Evidence, MisfitAt, TextRules, which_mark
 from tod_dagster.engine.inference.spellings import Formatted, Number, matches
 from tod_dagster.engine.prefetch import prefetched
@@ -41,12 +43,14 @@ def typed(
     limit: int | None,
     prove: bool,
     comma_likely: bool = False,
+    backlog: Backlog | None = None,
 ) -> Rows:
     """The rows of `text()`, with types for their VARCHAR columns. `locate` words a row's index, as in `line 7`.
 
-    With `comma_likely`, 1.234 is taken for a fraction only if another column has a decimal point.
+    With `comma_likely`, 1.234 is taken for a fraction only if another column has a decimal point. With a `backlog`,
+    the text is read to its end at once, and the types are final.
     """
-    rows = text()
+    rows, size = text(), max(limit or 0, SAMPLE_ROWS)
     found: dict[int, Evidence | Declared] = {
         index: Declared(wanted, rules) if (wanted := declared.get(column.name)) else Evidence(rules)
         for index, column in enumerate(rows.schema)
@@ -54,17 +58,51 @@ def typed(
     }
     inferred = {index: each for index, each in found.items() if isinstance(each, Evidence)}
     names = rows.schema.names
-    sample, rest = _split(rows, max(limit or 0, SAMPLE_ROWS))
-    notices = []
+    sample, rest = _split(rows, size)
+    sampled, notices = sum(map(len, sample)), []
     for index, evidence in inferred.items():
         values = pa.chunked_array([batch.column(index) for batch in sample], pa.string()).combine_chunks()
         evidence.add(values)
         if rules.detect_types and evidence.is_text and (why := _near_miss(rules.bare(values), rules)):
             notices.append(f"Column {names[index]} is text: {why}")
-    if prove and not all(each.is_text for each in inferred.values()):
-        notices += _prove(rest, inferred, names, sum(map(len, sample)))
+
+    def converted(index: int, values: pa.Array, position: int) -> pa.Array:
+        reader = found[index]
+        if isinstance(reader, Evidence) and reader.type == TEXT and not is_final and position >= sampled:
+            # A column that was empty or ambiguous in the sample may yet prove a type.
+            reader.add(values)
+            if reader.type != TEXT:
+                raise Widened(names[index])
+        try:
+            return reader.convert(values)
+        except MisfitAt as misfit:
+            if isinstance(reader, Declared):
+                raise refusal(index, misfit, position) from None
+            raise (changed(where) if prove else Widened(names[index])) from None
+
+    def refusal(index: int, misfit: MisfitAt, position: int) -> TodError:
+        place = f"{where}, {locate(position + misfit.index)}"
+        return misfit_error(place, names[index], misfit.value, found[index].type, found[index].doubt)
+
+    proposed = {index: each.type for index, each in inferred.items()}
+    is_open = not all(each.is_text for each in inferred.values())
+    causes: dict[int, object] = {}
+    kept = None
+    if prove and is_open:
+        causes = _prove(rest, inferred)
         rows = text()
-        sample, rest = _split(rows, max(limit or 0, SAMPLE_ROWS))
+        sample, rest = _split(rows, size)
+    elif backlog and is_open and limit is None and sampled == size:
+        kept = _Kept(backlog, found, _outvoted(inferred, comma_likely))
+        with closing(rows), closing(prefetched(rest)) as later:
+            causes = kept.take(chain(sample, later), refusal)
+    is_final = prove or bool(kept)
+    notices += [
+        f"Column {names[index]} is {inferred[index].type}, not {proposed[index]} as its first {sampled:,} rows "
+        f"suggest, because it holds {excerpt(cause)}."
+        for index, cause in sorted(causes.items())
+        if inferred[index].type != proposed[index]
+    ]
     doubts = {index: each.doubt for index, each in inferred.items() if each.doubt}
     for index in _outvoted(inferred, comma_likely):
         doubts[index] = which_mark(inferred.pop(index).example)
@@ -75,35 +113,66 @@ def typed(
     columns = (replace(each, type=found[at].type) if at in found else each for at, each in enumerate(rows.schema))
     schema = replace(rows.schema, columns=tuple(columns))
 
-    def converted(index: int, values: pa.Array, position: int) -> pa.Array:
-        reader = found[index]
-        if isinstance(reader, Evidence) and reader.type == TEXT and not prove and position >= sampled:
-            # A column that was empty or ambiguous in the sample may yet prove a type.
-            reader.add(values)
-            if reader.type != TEXT:
-                raise Widened(names[index])
-        try:
-            return reader.convert(values)
-        except MisfitAt as misfit:
-            place = f"{where}, {locate(position + misfit.index)}"
-            if isinstance(reader, Declared):
-                raise misfit_error(place, names[index], misfit.value, reader.type, reader.doubt) from None
-            if prove:
-                raise changed(where) from None
-            raise Widened(names[index]) from None
-
     def batches() -> Iterator[pa.RecordBatch]:
         position, arrow = 0, schema.arrow
+        left = found.keys() - (kept.ready if kept else ())
         with closing(rows), closing(prefetched(rest)) as later:
-            for batch in chain(sample, later if limit is None else ()):
-                arrays = (
-                    converted(at, each, position) if at in found else each for at, each in enumerate(batch.columns)
-                )
-                yield pa.RecordBatch.from_arrays(list(arrays), schema=arrow)
+            texts = (batch.columns for batch in chain(sample, later if limit is None else ()))
+            for given in kept.columns(len(schema)) if kept else texts:
+                arrays = [converted(at, each, position) if at in left else each for at, each in enumerate(given)]
+                yield (batch := pa.RecordBatch.from_arrays(arrays, schema=arrow))
                 position += len(batch)
 
-    sampled = sum(map(len, sample))
     return Rows(schema, batches(), rows.notices, {**rows.settings, **settings})
+
+
+class _Kept:
+    """Each column's text, and its values for as long as they fit. One that widens is proven on its kept text."""
+
+    def __init__(self, backlog: Backlog, found: Mapping[int, Evidence | Declared], outvoted: list[int]) -> None:
+        self._backlog, self._found = backlog, found
+        self._pieces: list[Piece] = []
+        self.ready = {index for index, each in found.items() if each.type != TEXT and index not in outvoted}
+        """The columns whose values have all fitted."""
+
+    def take(
+        self, batches: Iterable[pa.RecordBatch], refusal: Callable[[int, MisfitAt, int], TodError]
+    ) -> dict[int, object]:
+        """Completes the evidence. The result is each column's first misfit."""
+        inferred = {index: each for index, each in self._found.items() if isinstance(each, Evidence)}
+        proposed = {index: each.type for index, each in inferred.items()}
+        # The piece from which on each column goes into its evidence.
+        since = {index: 0 for index, type in proposed.items() if type == TEXT}
+        causes, position = {}, 0
+        for batch in batches:
+            columns = {f"text {index}": each for index, each in enumerate(batch.columns)}
+            for index in sorted(self.ready):
+                try:
+                    columns[f"value {index}"] = self._found[index].convert(batch.column(index))
+                except MisfitAt as misfit:
+                    if index not in inferred:
+                        raise refusal(index, misfit, position) from None
+                    self.ready.remove(index)
+                    since[index], causes[index] = len(self._pieces), misfit.value
+            for index in since:
+                inferred[index].add(batch.column(index))
+            self._pieces.append(self._backlog.keep(columns, len(batch)))
+            position += len(batch)
+        if causes or any(each.type != proposed[index] for index, each in inferred.items()):
+            # What 1.234 means depends on the other columns, unless its own column tells.
+            since = {index: len(self._pieces) for index, each in inferred.items() if each.point_may_group} | since
+        self.ready -= since.keys()
+        for number, piece in enumerate(self._pieces):
+            if behind := [index for index, start in since.items() if number < start and not inferred[index].is_text]:
+                checkpoint()
+                for index, values in zip(behind, piece.read([f"text {each}" for each in behind]), strict=True):
+                    inferred[index].add(values)
+        return causes
+
+    def columns(self, width: int) -> Iterator[list[pa.Array]]:
+        """The values of those that are `ready`, and the text of the others."""
+        names = [f"{'value' if index in self.ready else 'text'} {index}" for index in range(width)]
+        return (piece.read(names) for piece in self._pieces)
 
 
 def misfit_error(place: str, column: str, value: object, type: str, doubt: str | None = None) -> TodError:
@@ -127,8 +196,8 @@ def _split(rows: Rows, size: int) -> tuple[list[pa.RecordBatch], Iterator[pa.Rec
     return sample, iter(())
 
 
-def _prove(rest: Iterator[pa.RecordBatch], inferred: dict[int, Evidence], names: list[str], sampled: int) -> list[str]:
-    """Add the rest of the input to the evidence. The result is a notice for each column that widened."""
+def _prove(rest: Iterator[pa.RecordBatch], inferred: dict[int, Evidence]) -> dict[int, object]:
+    """Add the rest of the input to the evidence. The result is the first misfit of each column that widened."""
     proposed = {index: each.type for index, each in inferred.items() if each.type != TEXT}
     causes: dict[int, object] = {}
     for batch in rest:
@@ -141,12 +210,7 @@ def _prove(rest: Iterator[pa.RecordBatch], inferred: dict[int, Evidence], names:
                     causes[index] = _first_misfit(before, values)
             else:
                 evidence.add(values)
-    return [
-        f"Column {names[index]} is {inferred[index].type}, not {proposed[index]} as its first {sampled:,} rows "
-        f"suggest, because it holds {excerpt(cause)}."
-        for index, cause in sorted(causes.items())
-        if inferred[index].type != proposed[index]
-    ]
+    return causes
 
 
 def _first_misfit(evidence: Evidence, values: pa.Array) -> object:

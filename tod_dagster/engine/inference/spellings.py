@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tod_dagster.engine.sql.database import evaluate
 from tod_dagster.engine.sql.quoting import literal
 from tod_dagster.engine.types import INSTANT
+from tod_dagster.engine.values.casts import bytes_of
 
 NO_TEXT = pa.nulls(1, pa.string())[0]
 _SAFE_DIGITS = 15
@@ -30,7 +32,10 @@ def all_match(values: pa.Array, pattern: str) -> bool:
     return bool(pc.all(matches(values, pattern), min_count=0).as_py())
 
 
-def any_holds(values: pa.Array, pattern: str) -> bool:
+def any_holds(values: pa.Array, pattern: str, among: str = "") -> bool:
+    """A match has one of the characters in `among`, whose absence is far quicker to see."""
+    if among and not any(map(bytes_of(values).__contains__, map(str.encode, among))):
+        return False
     return bool(pc.any(pc.match_substring_regex(values, pattern), min_count=0).as_py())
 
 
@@ -167,39 +172,44 @@ class Number(Spelling):
         first = f"0|[1-9][0-9]{{0,{whole - 1}}}" if whole else "0"
         return all_match(values, f"-?(?:{first}){fraction}")
 
+    def _is_filled(self, values: pa.Array) -> bool:
+        return any_holds(values.filter(pc.ends_with(values, "0")), f"[{self.decimal}][0-9]+0$")
+
     def holding(self, values: pa.Array) -> Self | None:
         if not self.scale and _are_counts(values) and (longest := _longest(values)) <= _SAFE_DIGITS:
             return replace(self, whole=max(self.whole, longest), long=self.long or longest == _SAFE_DIGITS)
-        signed = replace(self, minus=self.minus or any_holds(values, "^[-−]"))
-        signed = replace(signed, fixed=self.fixed or any_holds(values, f"[{self.decimal}][0-9]+0$"))
+        signed = replace(self, minus=self.minus or any_holds(values, "^[-−]", "-−"))
+        signed = replace(signed, fixed=self.fixed or self._is_filled(values))
         vouched = self.whole + self.scale <= _SAFE_DIGITS or not (self.doubles or self.whole > 18)
         if vouched and (self.long or self.whole + self.scale < _SAFE_DIGITS) and self._is_plain(values, self.whole):
             return signed
         ungrouped = all_match(values, replace(self, marks="").pattern)
         if not ungrouped and not all_match(values, self.pattern):
             return None
-        text = self.standard(values)
+        text = self.standard(values).drop_null()
         met = (
             mark for mark in self.marks if mark in self.grouped or (not ungrouped and any_holds(values, f"[{mark}]"))
         )
-        found = replace(signed, grouped="".join(met), plus=self.plus or any_holds(values, "^[+]"))
+        found = replace(signed, grouped="".join(met), plus=self.plus or any_holds(values, "^[+]", "+"))
         found = replace(found, long=self.long or any_holds(text, _LONG))
         found = replace(found, doubles=self.doubles and as_floats(text, pa.float64()) is not None)
-        if self.floating or any_holds(text, "(?i)[en]"):
+        if self.floating or any_holds(text, "(?i)[en]", "eEnN"):
             return replace(found, floating=True) if found.doubles else None
-        parts = pc.split_pattern(pc.ascii_ltrim(text, "-"), ".")
-        whole = max(self.whole, _longest(pc.list_element(parts, 0)))
-        scale = max(self.scale, _longest(pc.list_slice(parts, 1).flatten()))
+        lengths, points = pc.binary_length(text).to_numpy(), pc.find_substring(text, ".").to_numpy()
+        points = np.where(points < 0, lengths, points)
+        whole = max(self.whole, int((points - pc.starts_with(text, "-").to_numpy(False)).max(initial=0)))
+        scale = max(self.scale, int((lengths - points - 1).max(initial=0)))
         huge = self.huge or (whole > 18 and _cast(text, pa.int64()) is None)
         return replace(found, whole=whole, scale=scale, huge=huge) if whole + scale <= _MOST_DIGITS else None
 
     def convert(self, values: pa.Array) -> pa.Array | None:
         if self.is_double:
-            if not all_match(values, replace(self, marks=self.grouped).pattern):
-                return None
-            if not self.floating and any_holds(values, f"[{self.decimal}][0-9]+0$"):
-                return None
-            return as_floats(replace(self, marks=self.grouped).standard(values), pa.float64())
+            is_standard = self.decimal == "." and not self.grouped
+            if (numbers := _cast(values, pa.float64()) if is_standard else None) is None:
+                return self._doubles(values)
+            # What is spelled just as its double prints needs no other proof.
+            others = values.filter(pc.not_equal(values, numbers.cast(pa.string())))
+            return None if len(others) and self._doubles(others) is None else numbers
         integer = self.type == "BIGINT"
         if self._is_plain(values, 18 if integer else self._precision - self.scale):
             text = self.standard(values) if self.scale and self.decimal != "." else values
@@ -212,6 +222,13 @@ class Number(Spelling):
         else:
             return None
         return text.cast(pa.int64() if integer else pa.decimal128(self._precision, self.scale))
+
+    def _doubles(self, values: pa.Array) -> pa.Array | None:
+        if not all_match(values, replace(self, marks=self.grouped).pattern):
+            return None
+        if not self.floating and self._is_filled(values):
+            return None
+        return as_floats(replace(self, marks=self.grouped).standard(values), pa.float64())
 
 
 def as_floats(text: pa.Array, arrow: pa.DataType) -> pa.Array | None:
@@ -238,6 +255,7 @@ def as_floats(text: pa.Array, arrow: pa.DataType) -> pa.Array | None:
 
 _DAY = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _CLOCK = r"[0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?"
+_PLAIN_ISO = rf"{_DAY}(?: [0-9]{{2}}:[0-9]{{2}}(?::[0-9]{{2}}(?:\.[0-9]{{1,6}})?)?)?"
 _TWELVE_HOURS = "(?:0?[1-9]|1[0-2])(?::[0-5][0-9]){1,2} ?[AaPp][Mm]"
 _ZONE = " ?(?:Z|UTC|[-+][0-9]{2}(?::?[0-9]{2})?)"
 
@@ -248,6 +266,8 @@ class Iso(Spelling):
 
     zoned: bool
     unit: str = "day"
+    far: bool = False
+    """Whether some value lies beyond the years that nanoseconds can count."""
 
     @property
     def type(self) -> str:
@@ -275,8 +295,12 @@ class Iso(Spelling):
 
     def holding(self, values: pa.Array) -> Self | None:
         units = ["day", "us", "ns"]
-        wider = (replace(self, unit=unit) for unit in units[units.index(self.unit) :])
-        return next((each for each in wider if each.convert(values) is not None), None)
+        for unit in units[units.index(self.unit) : len(units) - self.far]:
+            if (found := replace(self, unit=unit).convert(values)) is not None:
+                ends = pa.array(pc.min_max(found).values(), found.type)
+                is_far = _cast(ends, pa.timestamp("ns", "UTC" if self.zoned else None)) is None
+                return replace(self, unit=unit, far=self.far or is_far)
+        return None
 
 
 @dataclass(frozen=True)
@@ -364,4 +388,7 @@ class Formatted(Spelling):
         return found if found.null_count == values.null_count else None
 
     def holding(self, values: pa.Array) -> Self | None:
+        # This form stays in the running beside `Iso`, whose parser is ten times as fast.
+        if self.form == "%Y-%m-%d" and all_match(values, _PLAIN_ISO) and Iso(False, "us").convert(values) is not None:
+            return replace(self, timed=self.timed or _longest(values) > len("2024-01-31"))
         return next((each for each in (self, replace(self, timed=True)) if each.convert(values) is not None), None)

@@ -1,5 +1,7 @@
 """Casts that keep every value or fail, and the types that hold two others."""
 
+import struct
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -52,6 +54,12 @@ def bytes_of(array: pa.Array) -> bytes:
         return b""
     ends = memoryview(offsets)[: 4 * (array.offset + len(array) + 1)].cast("i")
     return bytes(data[ends[array.offset] : ends[-1]])
+
+
+def one_value(data: bytes | memoryview) -> pa.Array:
+    """Bytes as an array of one, without a copy."""
+    buffers = [None, pa.py_buffer(struct.pack("2q", 0, len(data))), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), 1, buffers)
 
 
 def _cast(array: pa.Array, arrow: pa.DataType) -> pa.Array:

@@ -66,9 +66,7 @@ def find_changes(
         return replace(narrow, in_source=found.in_source, in_target=found.in_target)
 
     def attempt(prove: bool, narrowed: Among | None = keys if exists and plan.scan else None) -> Changes:
-        source = (
-            run.sources.read(replace(plan.scan, among=narrowed), prove=prove) if plan.scan else run.read(plan, prove)
-        )
+        source = run.scanned(replace(plan.scan, among=narrowed), prove) if plan.scan else run.read(plan, prove)
         with closing(source):
             write, fit = fitted(source.schema)
             if not narrowed or all(

@@ -53,7 +53,7 @@ def census(run: Run, plan: Plan, start: Since, fitted: Callable[[Schema], tuple[
 
 def _columns(run: Run, plan: Plan, names: list[str], prove: bool) -> Rows:
     if plan.scan:
-        return run.sources.read(replace(plan.scan, columns=tuple(names)), prove=prove)
+        return run.scanned(replace(plan.scan, columns=tuple(names)), prove)
     rows = plan.read(run.bench)
     return rows.map(rows.schema.select(names, "The source"), lambda batch: batch.select(names))
 

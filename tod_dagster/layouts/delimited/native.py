@@ -1,6 +1,5 @@
 """Blocks of regular delimited text, read by Arrow's parser. Anything irregular is left to `dialect`."""
 
-import struct
 from functools import reduce
 
 import numpy as np
@@ -8,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from tod_dagster.engine.values.casts import one_value
 from tod_dagster.layouts.delimited.dialect import Dialect
 from tod_dagster.layouts.text.lines import after_last_line
 
@@ -25,8 +25,6 @@ def parsed(data: bytes, dialect: Dialect, width: int, multiline: bool) -> tuple[
         return None
     simple = len(delimiter.encode()) == 1 and not dialect.padded
     quoted = bool(quote) and quote in data
-    if quoted and b'="' in data and any(f'{edge}="'.encode() in b"\n" + data for edge in (delimiter, "\n", "\r")):
-        return None
     if quoted:
         end = _regular_end(data, dialect, multiline) if simple else 0
     if not end or (not simple and _STAND_IN.encode() in data):
@@ -57,6 +55,11 @@ def parsed(data: bytes, dialect: Dialect, width: int, multiline: bool) -> tuple[
     except pa.ArrowInvalid:
         return None
     return [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns], end
+
+
+def line_feeds(data: bytes) -> int:
+    """Several times as fast as `bytes.count`, and other threads run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def has_empty_row(columns: list[pa.Array]) -> bool:
@@ -92,9 +95,11 @@ def _quotes_enclose_cells(data: bytes, end: int, dialect: Dialect) -> bool:
 def _is_regular(data: bytes, end: int, dialect: Dialect, multiline: bool) -> bool:
     if multiline and dialect.quote.isascii() and _quotes_enclose_cells(data, end, dialect):
         return True
+    # A spreadsheet's formula for text, ="007", is left to `dialect`.
+    if any(f'{edge}="'.encode() in b"\n" + data for edge in (dialect.delimiter, "\n", "\r") if b'="' in data):
+        return False
     quote, ends = rf"\x{ord(dialect.quote):02x}", rf"\x{ord(dialect.delimiter):02x}\r\n"
     inside = quote if multiline else rf"{quote}\r\n"
     cell = f"(?:{quote}(?:[^{inside}]|{quote}{quote})*{quote}| *(?:[^ {quote}{ends}][^{ends}]*)?)"
-    buffers = [None, pa.py_buffer(struct.pack("2q", 0, end)), pa.py_buffer(data)]
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, buffers)
+    whole = one_value(memoryview(data)[:end])
     return bool(pc.match_substring_regex(whole, rf"\A(?:{cell}[{ends}])*{cell}\z").true_count)

@@ -246,7 +246,7 @@ class Reader:
         width, mark, quote = len(self.header), self.dialect.delimiter, self.dialect.quote.encode()
         if not 2 < width < 500 or len(mark) > 1 or self._reading.is_written or _SWALLOWED in self._told:
             return
-        if not quote or quote not in chunk.data or chunk.data.count(b"\n") <= len(chunk.columns[0]):
+        if not quote or quote not in chunk.data or native.line_feeds(chunk.data) <= len(chunk.columns[0]):
             return
         cell = rf"[^\x{{{ord(mark):x}}}\n]*"
         more = rf"(?:\x{{{ord(mark):x}}}{cell})"

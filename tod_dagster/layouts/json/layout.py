@@ -4,10 +4,12 @@ import re
 from collections.abc import Collection, Generator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import ClassVar, Literal, Self
 
+import pyarrow as pa
 from pydantic import PrivateAttr
 
 from tod_dagster.engine.fit import Fit
@@ -16,7 +18,7 @@ from tod_dagster.engine.schema import Schema
 from tod_dagster.engine.types import is_nested
 from tod_dagster.layouts.compression import split_suffix
 from tod_dagster.layouts.file import File
-from tod_dagster.layouts.json import writer
+from tod_dagster.layouts.json import native, writer
 from tod_dagster.layouts.json.arrays import SAMPLED, Arrays, arrays_in, as_objects
 from tod_dagster.layouts.json.frames import Orient, frame_records, orient_of
 from tod_dagster.layouts.json.records import Survey, Walk, survey
@@ -26,7 +28,7 @@ from tod_dagster.layouts.nested.paths import Steps, Wildcard, parsed, spelled
 from tod_dagster.layouts.nested.reshape_records import at, paths_in, reshaped
 from tod_dagster.layouts.nested.reshaping import FoundPath, JsonPath
 from tod_dagster.layouts.nested.shape import Reading
-from tod_dagster.layouts.nested.table import Table, stored_rows
+from tod_dagster.layouts.nested.table import Fields, Table, stored_rows
 from tod_dagster.layouts.nested.values import Record, Twin, Value, json_text
 from tod_dagster.layouts.text.decoding import head_text
 from tod_dagster.project.errors import TodError, listed
@@ -153,7 +155,12 @@ class Json(NestedLayout):
                 "Set path to one of them, or to $ to read the document as one row."
             )
         types = {pick.column: pick.type for pick in self.picks}
-        return self.table(file, lambda notices: self._built(file, notices), self, types).rows(limit, prove)
+        table = self.table(file, partial(self._built, file), self, types)
+        if self.lines and not (parsed(self.path or "$") or self.orient or self.arrays or self.explode or self.picks):
+            table = replace(table, runs=partial(self._built, file))
+        if file.backlog and limit is None and not prove:
+            return file.backlog.once(file.path, partial(table.settle, None, False, file.backlog))()
+        return table.rows(limit, prove)
 
     def paths(self, file: File) -> list[FoundPath]:
         """Where several lists could be the records, the paths start at the document, as `path` takes them."""
@@ -171,20 +178,26 @@ class Json(NestedLayout):
         shape = Table(file.name, lambda notices: self._records(file, notices), reading).sampled()
         return list(paths_in(shape))
 
-    def _records(self, file: File, notices: list[str]) -> Generator[Record]:
+    def _records(self, file: File, notices: list[str], fields: Fields | None = None) -> Generator[Record]:
+        def parse(lines: bytes) -> pa.Array | None:
+            known = fields and fields()
+            return native.parsed(lines, known) if known else None
+
         with closing(self.pieces(file, notices)) as pieces:
-            walk = Walk(Scanner(pieces, file.name, self), file.name, notices)
+            walk = Walk(Scanner(pieces, file.name, self), file.name, notices, parse if fields else None)
             records = walk.records(parsed(self.path or "$"), bool(self.lines))
             if self.orient:
                 records = frame_records(records, self.orient, file.name, notices)
             is_table = self.arrays in ("rows", "headed")
             yield from as_objects(records, self.arrays == "headed", file.name, notices) if is_table else records
 
-    def _built(self, file: File, notices: list[str]) -> Generator[Record]:
-        with closing(reshaped(self._records(file, notices), self, file.name, notices)) as records:
+    def _built(self, file: File, notices: list[str], fields: Fields | None = None) -> Generator[Record]:
+        with closing(reshaped(self._records(file, notices, fields), self, file.name, notices)) as records:
             for record in records:
-                value = record.value
-                yield record if type(value) is dict else record._replace(value={} if value is None else {_WHOLE: value})
+                if isinstance(value := record.value, (dict, pa.Array)):
+                    yield record
+                else:
+                    yield record._replace(value={} if value is None else {_WHOLE: value})
 
     def fit(self, schema: Schema) -> Fit:
         self.require_utf8()

@@ -1,12 +1,12 @@
 """Where a JSON file's records are, and the walk that streams them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from tod_dagster.engine.rows import BATCH_BYTES
 from tod_dagster.layouts.json.scanner import Scanner
 from tod_dagster.layouts.nested.paths import Steps, Wildcard, spelled
-from tod_dagster.layouts.nested.values import MAP_KEYS, Record, Twin, restate
+from tod_dagster.layouts.nested.values import MAP_KEYS, Record, Twin, Value, restate
 from tod_dagster.project.errors import TodError, listed, nearest
 
 _MOST_NAMED = 1000
@@ -20,6 +20,8 @@ class Walk:
     scanner: Scanner
     name: str
     notices: list[str]
+    parse: Callable[[bytes], Value | None] | None = None
+    """Reads many lines at once, if it can."""
     _passed: dict[str, None] = field(default_factory=dict)
     _reached: bool = False
     _comments: int = 0
@@ -29,7 +31,7 @@ class Walk:
             if len(self.scanner.comments) > self._comments:
                 self._tell_comments()
             if lines and not steps:
-                yield self.scanner.record()
+                yield (self.parse and self.scanner.run(self.parse)) or self.scanner.record()
             else:
                 yield from self._down(steps, 0)
         if steps and not self._reached:

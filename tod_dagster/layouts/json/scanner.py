@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tod_dagster.layouts.nested.values import MAX_RECORD, Record, Twin, Value, too_deep
 from tod_dagster.project.errors import TodError, excerpt
@@ -13,6 +13,8 @@ from tod_dagster.project.settings import Limits
 _SPACE = re.compile("[ \t\r\n\x1e\ufeff]*")
 COMMENT = "(?://|#|```)[^\r\n]*"
 _COMMENT = re.compile(COMMENT)
+RUN = 2 * 1024 * 1024
+"""The most characters that are parsed at once."""
 _LONGEST_TOKEN = 16
 _LONGEST_ESCAPE = len(r"\u0000")
 
@@ -45,6 +47,7 @@ class Scanner:
         self._dropped = 0
         self._line = 1
         self._counted = 0
+        self._declined = 0
         self.comments: list[int] = []
         """The first lines that were passed over as comments."""
 
@@ -91,6 +94,23 @@ class Scanner:
                     f"one record is longer than {MAX_RECORD:,} characters. Set path to the list of records inside it."
                 )
             self._fill()
+        return record
+
+    def run(self, parse: Callable[[bytes], Value | None]) -> Record | None:
+        """Many lines from the cursor as one record. Those that `parse` declines are not offered to it again."""
+        if self.offset < self._declined:
+            return None
+        while len(self._text) - self._at <= RUN and not self._ended:
+            self._fill()
+        start, most = self._at, self._at + RUN
+        end = len(self._text) if len(self._text) <= most else self._text.rfind("\n", start, most)
+        lines = self._text[start:end].rstrip(" \t\r\n") if end > start else ""
+        if not lines or (value := parse(lines.encode())) is None:
+            self._declined = self.offset + (len(lines) or RUN)
+            return None
+        record = Record(value, self.line, len(lines))
+        self._at = self._counted = start + len(lines)
+        self._line += len(value) - 1
         return record
 
     def skip(self, depth: int = 0) -> None:

@@ -16,6 +16,7 @@ from tod_dagster.engine.sql.quoting import quoted
 from tod_dagster.engine.types import TEXT, arrow_type
 from tod_dagster.engine.values.json_values import nested_of
 from tod_dagster.layouts.names import distinct_names
+from tod_dagster.layouts.nested import parsed
 from tod_dagster.layouts.nested.paths import spelled
 from tod_dagster.layouts.nested.shape import LOOKALIKE, NON_FINITE, NUMBERS, Reading, Shape, pointed
 from tod_dagster.layouts.nested.values import MAP_KEYS, Refused, Twin, Value, as_object, json_text, too_deep
@@ -42,6 +43,10 @@ class Form(ABC):
     def array(self, values: list[Value]) -> pa.Array:
         """Raises `Widened` at a value that the sample did not foretell."""
 
+    def of_parsed(self, values: pa.Array) -> pa.Array:
+        """The same for values that are `parsed`."""
+        return self.array(parsed.one_by_one(values))
+
     def _kinds(self, values: list[Value], allowed: frozenset[object]) -> set[object]:
         kinds: set[object] = set(map(type, values))
         if not kinds - {NoneType} <= allowed:
@@ -56,6 +61,9 @@ class Form(ABC):
                 f"{excerpt(error.object)} in {self.name} holds half of a surrogate pair, which is no character. "
                 "Mend the file, or give the column the type JSON to keep the escape."
             ) from None
+        return self._within_limit(array)
+
+    def _within_limit(self, array: pa.Array) -> pa.Array:
         most = self.reading.limits.max_cell_length
         if array.nbytes > most and (pc.max(pc.utf8_length(array)).as_py() or 0) > most:
             raise Refused(
@@ -89,9 +97,27 @@ class Leaf(Form):
             return pa.array(values, pa.bool_())
         text = self._raw(values, kinds)
         if self.admits and str in kinds:
-            strings = text if self.kinds == {str} else self._text([each for each in values if type(each) is str])
-            if not self.admits(self.reading.rules.cleaned(strings)):
-                raise Widened(self.name)
+            self._admit(text if self.kinds == {str} else self._text([each for each in values if type(each) is str]))
+        return self._converted(text)
+
+    def of_parsed(self, values: pa.Array) -> pa.Array:
+        if values.type != pa.string():
+            return super().of_parsed(values)
+        text, kinds = parsed.scalars(values)
+        if not kinds.keys() <= self.kinds:
+            raise Widened(self.name)
+        if self.kinds == {bool}:
+            return pc.equal(text, "true")
+        self._within_limit(text)
+        if self.admits and str in kinds:
+            self._admit(text.filter(kinds[str]))
+        return self._converted(text)
+
+    def _admit(self, strings: pa.Array) -> None:
+        if self.admits and not self.admits(self.reading.rules.cleaned(strings)):
+            raise Widened(self.name)
+
+    def _converted(self, text: pa.Array) -> pa.Array:
         try:
             return self.convert(text)
         except MisfitAt:
@@ -154,6 +180,12 @@ class Lists(Form):
         items = self.item.array(list(chain.from_iterable(lists)))
         return pa.ListArray.from_arrays(offsets, items, mask=_nulls(values))
 
+    def of_parsed(self, values: pa.Array) -> pa.Array:
+        if not pa.types.is_list(values.type):
+            return super().of_parsed(values)
+        offsets = pc.subtract(values.offsets, values.offsets[0])
+        return pa.ListArray.from_arrays(offsets, self.item.of_parsed(values.flatten()), mask=values.is_null())
+
 
 @dataclass
 class Objects(Form):
@@ -170,6 +202,15 @@ class Objects(Form):
             raise Widened(self.name)
         arrays = [form.array([each.get(key) for each in objects]) for key, form in self.members.items()]
         return pa.StructArray.from_arrays(arrays, self.names, mask=_nulls(values))
+
+    def of_parsed(self, values: pa.Array) -> pa.Array:
+        if not pa.types.is_struct(values.type):
+            return super().of_parsed(values)
+        given, absent = parsed.members(values), pa.nulls(len(values), pa.string())
+        if not given.keys() <= self.members.keys():
+            raise Widened(self.name)
+        arrays = [form.of_parsed(given.get(key, absent)) for key, form in self.members.items()]
+        return pa.StructArray.from_arrays(arrays, self.names, mask=values.is_null())
 
 
 def _nulls(values: list[Value]) -> pa.Array:

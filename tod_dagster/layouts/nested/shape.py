@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from tod_dagster.engine.inference.proof import Evidence, TextRules
 from tod_dagster.engine.inference.spellings import all_match, any_holds
 from tod_dagster.engine.types import TEXT
+from tod_dagster.layouts.nested import parsed
 from tod_dagster.layouts.nested.paths import Steps, Wildcard
 from tod_dagster.layouts.nested.values import MAP_KEYS, Refused, Value, as_object, too_deep
 from tod_dagster.project.settings import Limits
@@ -20,11 +21,14 @@ NUMBERS = TextRules(decimal=".", thousands="")
 LOOKALIKE = r"^(?:true|false|NaN|-?Infinity|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)$"
 """Text that could be taken for a JSON number or truth value."""
 NON_FINITE = "NaN|nan|-?Infinity|-?inf"
+_DEEPEST_PARSED = 32
+"""Arrow's files do not nest much deeper."""
 
 
 def pointed(numbers: pa.Array) -> pa.Array:
     """JSON numbers with a point before each exponent. In plain text, 12e3 would be taken for a code."""
-    return pc.replace_substring_regex(numbers, "^(-?[0-9]+)[eE]", r"\1.0e") if any_holds(numbers, "[eE]") else numbers
+    has_exponent = any_holds(numbers, "^-?[0-9]+[eE]", "eE")
+    return pc.replace_substring_regex(numbers, "^(-?[0-9]+)[eE]", r"\1.0e") if has_exponent else numbers
 
 
 @dataclass
@@ -68,6 +72,32 @@ class Shape:
         if key not in self.members:
             self.members[key] = Shape(self.reading, (*self.steps, key))
         return self.members[key]
+
+    def parsed_type(self) -> pa.DataType | None:
+        """The array that holds such values once they are `parsed`. None if they must be read one by one."""
+        if self.declared or self.is_map or len(self.steps) > _DEEPEST_PARSED:
+            return None
+        if self.kinds == {dict}:
+            fields = {key: each.parsed_type() for key, each in self.members.items() if parsed.can_name_field(key)}
+            return None if any(each is None for each in fields.values()) else pa.struct(fields)
+        if self.kinds == {list} and self.item:
+            return None if (item := self.item.parsed_type()) is None else pa.list_(item)
+        return None if self.kinds & {dict, list} else pa.string()
+
+    def add_parsed(self, values: pa.Array) -> None:
+        """They have a type that `parsed_type` gave, so their objects and lists are known."""
+        if pa.types.is_struct(values.type):
+            for key, member in () if self.is_map else parsed.members(values).items():
+                self.members[key].add_parsed(member)
+        elif pa.types.is_list(values.type) and self.item:
+            self.item.add_parsed(values.flatten())
+        else:
+            text, kinds = parsed.scalars(values)
+            self.kinds |= kinds.keys()
+            if bytes in kinds:
+                self.numbers.add(pointed(text.filter(kinds[bytes])))
+            if str in kinds:
+                self._add_text(text.filter(kinds[str]))
 
     def add(self, values: list[Value]) -> None:
         kinds = set(map(type, values)) - {NoneType}
@@ -129,11 +159,13 @@ class Shape:
 
     def _add_strings(self, strings: list[str]) -> None:
         try:
-            text = self.reading.rules.cleaned(pa.array(strings, pa.string()))
+            self._add_text(pa.array(strings, pa.string()))
         except UnicodeEncodeError:
             # Half a surrogate pair is refused later, with its line.
             self.only_dates = self.only_non_finite = False
-            return
+
+    def _add_text(self, strings: pa.Array) -> None:
+        text = self.reading.rules.cleaned(strings)
         self.only_dates = self.only_dates and all_match(text, self.reading.date_pattern)
         self.only_non_finite = self.only_non_finite and all_match(text, NON_FINITE)
         self.has_lookalike = self.has_lookalike or any_holds(text, LOOKALIKE)

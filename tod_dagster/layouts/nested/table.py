@@ -2,27 +2,27 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
 
 import pyarrow as pa
 
-from tod_dagster.engine.inference.proof import misfit_error
-from tod_dagster.engine.rows import BATCH_BYTES, SAMPLE_ROWS, Rows, Widened
+from tod_dagster.engine.backlog import Backlog
+from tod_dagster.engine.prefetch import prefetched
+from tod_dagster.engine.rows import SAMPLE_ROWS, Rows, Widened
 from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.layouts.names import distinct_names
-from tod_dagster.layouts.nested.forms import Form, Given, Lists, Objects, Unfit, form_of, objects_of
+from tod_dagster.layouts.nested.chunks import Chunk, Kept, chunks_of
+from tod_dagster.layouts.nested.forms import Form, Given, Lists, Objects, form_of, objects_of
 from tod_dagster.layouts.nested.shape import Reading, Shape
-from tod_dagster.layouts.nested.values import Record, Refused, Value
+from tod_dagster.layouts.nested.values import Record
 from tod_dagster.project.errors import TodError, changed, listed
 
-T = TypeVar("T")
+Fields = Callable[[], pa.StructType | None]
 Source = Callable[[list[str]], Generator[Record]]
 """Starts a pass over a file's records, each an object. It adds its notices to the list."""
 
-# Parsed values take about ten times the room of their text.
-_CHUNK_BYTES = BATCH_BYTES // 2
 _CHUNK_CELLS = 2_000_000
 
 
@@ -35,6 +35,8 @@ class Table:
     """The keys that are columns even if no record has them."""
     expected: Sequence[str] = ()
     """The keys that come first, in this order, where the records have them."""
+    runs: Callable[[list[str], Fields], Generator[Record]] | None = None
+    """The same as `source`, but with many records `parsed` at once where they have no other fields than these."""
 
     def sampled(self) -> Shape:
         shape = self._new_shape()
@@ -43,33 +45,55 @@ class Table:
         return shape
 
     def rows(self, limit: int | None, prove: bool) -> Rows:
+        return self.settle(limit, prove)()
+
+    def settle(self, limit: int | None, prove: bool, backlog: Backlog | None = None) -> Callable[[], Rows]:
+        """Decides the types, and gives what opens the rows. A backlog serves only records that come in runs."""
         notices: list[str] = []
         shape = self._new_shape()
         size = max(limit or 0, SAMPLE_ROWS)
+        kept: list[Kept] = []
         with closing(self.source(notices)) as records:
             count = self._observe(shape, islice(records, size))
             complete = count < size
             awaited = limit is None and not shape.members.keys() >= set(self.expected)
-            if not complete and (prove or awaited):
-                proposed = _types(form_of(shape, []))
-                self._observe(shape, records)
-                notices += _widenings(proposed, _types(form_of(shape, [])), count)
+            has_runs = bool(self.runs and shape.parsed_type())
+            if not complete and (prove or awaited or (backlog and has_runs)):
+                sampled = deepcopy(shape, {id(self.reading): self.reading})
+                if has_runs:
+                    records.close()
+                    kept = self._observe_runs(shape, notices, backlog)
+                else:
+                    self._observe(shape, records)
+                proposed, proven = form_of(sampled, []), form_of(shape, [])
+                if kept and not awaited and _fits(proposed, proven, kept):
+                    shape = sampled
+                else:
+                    notices += _widenings(_types(proposed), _types(proven), count)
                 complete = True
         if not count:
             for key in self.expected:
                 shape.member(key)
         if not count and not shape.members:
             notices.append(f"{self.name} holds no records, so it has no columns. Declare fields to give it some.")
-            return Rows(Schema(()), iter(()), notices)
+            return lambda: Rows(Schema(()), iter(()), [*notices])
         if not shape.members:
             shape.member(self.reading.value_tag or "value")
         shape.members = {key: shape.members[key] for key in (*self.expected, *shape.members) if key in shape.members}
         form = objects_of(shape, notices)
         assert isinstance(form, Objects)
-        schema = self._schema(form, notices)
-        # A shorter second pass would replace notices with ones that know less.
-        later = notices if limit is None and not complete else []
-        return Rows(schema, self.batches(form, schema, limit, later, complete), notices)
+        schema, fields = self._schema(form, notices), shape.parsed_type() if self.runs else None
+
+        def opened() -> Rows:
+            told = [*notices]
+            if kept:
+                chunks = (part for each in kept for part in each.chunk().parts(_most_rows(form)))
+            else:
+                # A shorter second pass would replace notices with ones that know less.
+                chunks = self.chunks(form, fields, limit, told if limit is None and not complete else [])
+            return Rows(schema, self.batches(form, schema, chunks, complete and not kept), told)
+
+        return opened
 
     def _new_shape(self) -> Shape:
         shape = Shape(self.reading)
@@ -79,10 +103,24 @@ class Table:
 
     def _observe(self, shape: Shape, records: Iterator[Record]) -> int:
         count = 0
-        for chunk in _chunks(records, SAMPLE_ROWS):
-            self._located(shape.add, chunk)
-            count += len(chunk)
+        for chunk in chunks_of(self.name, records, SAMPLE_ROWS):
+            chunk.add_to(shape)
+            count += len(chunk.lines)
         return count
+
+    def _observe_runs(self, shape: Shape, notices: list[str], backlog: Backlog | None) -> list[Kept]:
+        """All records, from the first. Lines with a new key are read one by one, and later ones in runs again."""
+        assert self.runs
+        fields, kept = shape.parsed_type(), []
+        with (
+            closing(self.runs(notices, lambda: fields)) as records,
+            closing(prefetched(chunks_of(self.name, records, SAMPLE_ROWS))) as chunks,
+        ):
+            for chunk in chunks:
+                chunk.add_to(shape)
+                fields = shape.parsed_type()
+                kept += [chunk.kept(backlog)] if backlog else []
+        return kept
 
     def _schema(self, form: Objects, notices: list[str]) -> Schema:
         columns = list(_columns(form, "", self.reading.flatten))
@@ -92,33 +130,32 @@ class Table:
         names = distinct_names([column.name for column in columns], notices)
         return Schema(tuple(Column(name, column.type) for name, column in zip(names, columns, strict=True)))
 
+    def chunks(
+        self, form: Objects, fields: pa.StructType | None, limit: int | None, notices: list[str]
+    ) -> Generator[Chunk]:
+        is_at_once = fields and limit is None
+        with closing(
+            self.runs(notices, lambda: fields) if self.runs and is_at_once else self.source(notices)
+        ) as records:
+            yield from chunks_of(self.name, islice(records, limit), min(SAMPLE_ROWS, _most_rows(form)))
+
     def batches(
-        self, form: Objects, schema: Schema, limit: int | None, notices: list[str], proven: bool
+        self, form: Objects, schema: Schema, chunks: Generator[Chunk], proven: bool
     ) -> Iterator[pa.RecordBatch]:
         arrow = schema.arrow
-        most = max(1, min(SAMPLE_ROWS, _CHUNK_CELLS // len(_types(form))))
-        with closing(self.source(notices)) as records:
-            for chunk in _chunks(islice(records, limit), most):
+        with closing(chunks):
+            for chunk in chunks:
                 try:
-                    whole = self._located(form.array, chunk)
+                    whole = chunk.array(form)
                 except Widened:
                     if not proven:
                         raise
                     raise changed(self.name) from None
                 yield pa.RecordBatch.from_arrays(list(_arrays(form, whole, self.reading.flatten)), schema=arrow)
 
-    def _located(self, attempt: Callable[[list[Value]], T], chunk: list[Record]) -> T:
-        """The attempt on the records' values. If it is refused, the error names the line to blame."""
-        try:
-            return attempt([record.value for record in chunk])
-        except (Refused, Unfit) as fault:
-            if len(chunk) > 1:
-                self._located(attempt, chunk[: len(chunk) // 2])
-                self._located(attempt, chunk[len(chunk) // 2 :])
-            place = f"{self.name}, line {chunk[0].line}"
-            if isinstance(fault, Refused):
-                raise TodError(f"{place}: {fault}") from None
-            raise misfit_error(place, fault.column, fault.value, fault.declared.type, fault.declared.doubt) from None
+
+def _most_rows(form: Form) -> int:
+    return max(1, _CHUNK_CELLS // len(_types(form)))
 
 
 def stored_rows(name: str, source: Source, reading: Reading, schema: Schema) -> Rows:
@@ -126,19 +163,23 @@ def stored_rows(name: str, source: Source, reading: Reading, schema: Schema) -> 
     form = Objects(
         reading, name, "", {each.name: Given(reading, each.name, each.type) for each in schema}, schema.names
     )
-    return Rows(schema, Table(name, source, reading).batches(form, schema, None, [], proven=True))
+    table = Table(name, source, reading)
+    return Rows(schema, table.batches(form, schema, table.chunks(form, None, None, []), proven=True))
 
 
-def _chunks(records: Iterator[Record], most: int) -> Iterator[list[Record]]:
-    chunk, size = [], 0
-    for record in records:
-        chunk.append(record)
-        size += record.size
-        if len(chunk) >= most or size >= _CHUNK_BYTES:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+def _fits(proposed: Form, proven: Form, kept: list[Kept]) -> bool:
+    """Whether the sample's types hold all values, though these prove others. A reading with no backlog keeps them."""
+    assert isinstance(proposed, Objects) and isinstance(proven, Objects)
+    if proposed.type == proven.type or proposed.members.keys() != proven.members.keys():
+        return False
+    differing = {key: form for key, form in proposed.members.items() if form.type != proven.members[key].type}
+    try:
+        for each in kept:
+            for key, form in differing.items():
+                each.member(key).array(form)
+    except (Widened, TodError):
+        return False
+    return True
 
 
 def _columns(form: Objects, prefix: str, flatten: bool) -> Iterator[Column]:

@@ -16,6 +16,7 @@ MAX_RECORD = 100_000_000
 
 class Record(NamedTuple):
     value: Value
+    """Or an array of `parsed` objects, which stand one on each line."""
     line: int
     size: int
     """About how many bytes of the file it took."""
@@ -30,6 +31,9 @@ class Twin(str):
         twin = super().__new__(cls, key)
         twin.number = number
         return twin
+
+    def __getnewargs__(self) -> tuple[str, int]:  # type: ignore[override]
+        return str(self), self.number
 
     def __hash__(self) -> int:
         return hash((str(self), self.number))

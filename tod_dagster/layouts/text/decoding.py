@@ -6,9 +6,11 @@ from collections.abc import Generator
 from functools import lru_cache
 from typing import Annotated
 
+import pyarrow as pa
 from pydantic import AfterValidator
 
 from tod_dagster.engine.rows import BATCH_BYTES
+from tod_dagster.engine.values.casts import one_value
 from tod_dagster.layouts.file import HEAD_BYTES, File
 from tod_dagster.project.errors import TodError
 
@@ -35,6 +37,15 @@ Encoding = Annotated[str, AfterValidator(_known)]
 def _is_ascii(data: bytes) -> bool:
     # UTF-16 without a byte-order mark is all ASCII bytes, with a zero in its first character.
     return data.isascii() and b"\0" not in data[:2]
+
+
+def _is_utf8(data: bytes) -> bool:
+    """At a fraction of the cost of decoding it."""
+    try:
+        one_value(data).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _sample(data: bytes) -> bytes:
@@ -109,7 +120,9 @@ def utf8_blocks(file: File, encoding: str | None, notices: list[str]) -> Generat
                 decoder = codecs.getincrementaldecoder(encoding)()
                 notices.extend(guess_notice(encoding))
             try:
-                plain = decoder is None or (encoding == "utf-8" and data.isascii() and not decoder.getstate()[0])
+                plain = decoder is None or (
+                    encoding in ("utf-8", "utf-8-sig") and decoder.getstate() == (b"", 0) and _is_utf8(data)
+                )
                 text = data if plain or decoder is None else decoder.decode(data, not data).encode()
             except UnicodeError as error:
                 raise _undecodable(file, encoding, error, position) from None

@@ -195,7 +195,9 @@ class _View:
         phase: TargetPhase = "reading" if any(each in self.steps for each in own) else "pending"
         rows = None
         for address in [*read, naming.address_of(key)] if read and (phase == "reading" or not own) else ():
-            if (progress := posted(self.folder, address)) and progress.phase != "done":
+            progress = posted(self.folder, address)
+            # A target that has its lock goes on waiting while a file is read for it.
+            if progress and progress.phase != "done" and not (progress.phase == "waiting" and rows):
                 phase, rows = progress.phase, progress.rows
         return RunTarget(dataset, flow, sources, phase, rows, False, [], None)
 
