@@ -1,16 +1,19 @@
-"""PyMySQL's connection, with what it lacks: a bulk load from memory, and a way out of a long result.
+"""PyMySQL's connection, with what it lacks: bulk reads, a bulk load from memory, and a way out of a long result.
 
 All use of PyMySQL's private names stands here.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
+from io import BufferedReader
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import pyarrow as pa
 import pymysql
 from pymysql.constants import CLIENT, COMMAND, FIELD_TYPE
-from pymysql.cursors import SSCursor
 
-from tod_dagster.connections.sql.fetching import fetched
+from tod_dagster.connections.mysql import packets
+from tod_dagster.engine.rows import BATCH_BYTES, BATCH_ROWS
 
 if TYPE_CHECKING:
     Base = Any
@@ -18,6 +21,9 @@ else:
     Base = pymysql.Connection
 
 _PACKET_BYTES = 16 * 1024
+_BUFFER_BYTES = 256 * 1024
+_FIRST_BATCH_BYTES = 8 * 1024
+"""A preview of a slow view waits for no more."""
 _INTEGERS = dict.fromkeys((FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.LONG, FIELD_TYPE.LONGLONG), int)
 _REJECTED_FILE = 2068
 _MANY_STATEMENTS, _ONE_STATEMENT = 0, 1
@@ -32,6 +38,7 @@ class Driver(Base):  # type: ignore[misc]
         super().__init__(**options, client_flag=CLIENT.LOCAL_FILES, charset="utf8mb4", program_name="tod")
         self.decoders = _INTEGERS
         self.holds_snapshot = False
+        self._rfile = BufferedReader(self._rfile.detach(), _BUFFER_BYTES)
 
     def _create_ssl_ctx(self, options: Any) -> Any:
         if options:
@@ -90,19 +97,34 @@ class Driver(Base):  # type: ignore[misc]
             cursor.execute(f"{select} LIMIT 0")
             return [field[1] for field in cursor.description]
 
-    def raw_batches(self, select: str) -> Iterator[list[tuple[Any, ...]]]:
+    def raw_batches(self, select: str) -> Iterator[list[pa.Array]]:
         """Columns of bytes, as the server spells them. Leaving early closes a connection that holds no snapshot."""
-        cursor = self.cursor(SSCursor)
-        self.use_unicode, self.decoders = False, {}
+        self.query(select, unbuffered=True)
+        result, most = self._result, _FIRST_BATCH_BYTES
         try:
-            cursor.execute(select)
+            while result.unbuffered_active:
+                rows, starts = self._rows(most)
+                if starts:
+                    yield list(packets.columns(rows, starts, result.field_count))
+                most = min(8 * most, BATCH_BYTES)
         finally:
-            self.use_unicode, self.decoders = True, _INTEGERS
-        result = self._result
-        try:
-            yield from fetched(cursor)
-        finally:
-            # Or the cursor would read its result to the end when it is collected.
-            cursor.connection = None
             if result.unbuffered_active and not self.holds_snapshot:
                 self.close()
+
+    def _rows(self, most: int) -> tuple[bytearray, list[int]]:
+        """About so many bytes, and where each row starts in them."""
+        rows, starts = bytearray(), list[int]()
+        while len(rows) < most and len(starts) < BATCH_ROWS:
+            # PyMySQL reads what is not a whole row in the buffer: a long one, the end, an error, a lost connection.
+            packet = self._read_packet()
+            if self._result._check_packet_is_eof(packet):
+                self._result.unbuffered_active = False
+                break
+            starts.append(len(rows))
+            rows += packet.get_all_data()
+            with suppress(OSError):
+                found, end = packets.whole_rows(self._rfile.peek())
+                starts += map(len(rows).__add__, found)
+                self._next_seq_id = (self._next_seq_id + len(found)) % 256
+                rows += self._read_bytes(end)
+        return rows, starts

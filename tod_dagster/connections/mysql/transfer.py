@@ -22,10 +22,6 @@ _MOMENTS = {FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP}
 _REALS = {FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE}
 _BY_NUMBER = {FIELD_TYPE.BIT, FIELD_TYPE.YEAR}
 """As text, 5 would be the character's code to a bit, and 0 the year 2000."""
-_SHORT = {
-    *(FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG, FIELD_TYPE.LONGLONG),
-    *(FIELD_TYPE.NEWDECIMAL, FIELD_TYPE.DATE, FIELD_TYPE.TIME, *_MOMENTS, *_BY_NUMBER),
-}
 _NO_BULK_LOAD = (1148, 3948, 4166)
 _ABOUT_THE_LOG = 1592
 _STATEMENT_BYTES = 1024 * 1024
@@ -36,23 +32,11 @@ def read(session: Dialect, schema: Schema, source: str, doubts: Mapping[str, str
     """`doubts` has an expression for some columns. Where that is not NULL, the value is a misfit."""
     fields = session.driver.field_types(f"SELECT {session.column_list(schema.names)} FROM {source}")
     cells = [_cell(session.quote(column.name), column, field) for column, field in zip(schema, fields, strict=True)]
-    # PyMySQL's cost is by the cell, so numbers and dates share one, which Arrow splits.
-    shared = [index for index, field in enumerate(fields) if field in _SHORT]
-    alone = [index for index, field in enumerate(fields) if field not in _SHORT]
-    selected = [*(cells[index] for index in alone), *doubts.values()]
-    if shared:
-        selected.append("concat_ws(',', " + ", ".join(f"ifnull(concat({cells[each]}), '')" for each in shared) + ")")
-    for batch in session.driver.raw_batches(f"SELECT {', '.join(selected)} FROM {source}"):
-        raw = [pa.array(column, pa.binary()) for column in batch]
-        for name, examples in zip(doubts, batch[len(alone) :], strict=False):
-            if example := next(filter(None, examples), None):
-                raise Misfit(example.decode(), name)
-        found = dict(zip(alone, raw, strict=False))
-        split = pc.split_pattern(raw[-1], ",") if shared else None
-        for place, index in enumerate(shared):
-            text = pc.list_element(split, place)
-            found[index] = pc.if_else(pc.equal(text, b""), None, text)
-        arrays = [_parsed(found[index], column, fields[index]) for index, column in enumerate(schema)]
+    for raw in session.driver.raw_batches(f"SELECT {', '.join([*cells, *doubts.values()])} FROM {source}"):
+        for name, examples in zip(doubts, raw[len(cells) :], strict=True):
+            if examples.null_count < len(examples):
+                raise Misfit(examples.drop_null()[0].as_py().decode(), name)
+        arrays = list(map(_parsed, raw, schema, fields))
         yield pa.RecordBatch.from_arrays(arrays, schema=schema.arrow)
 
 
