@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks import data
+from benchmarks import data, indexed
 from benchmarks.copies import CONTENDERS, Copy, Track
 from benchmarks.measuring import TOD, Usage, apart, measured, print_table
 
@@ -25,7 +25,7 @@ COPIES = {
     "postgresql-postgresql": ("PostgreSQL", "PostgreSQL", 0.6),
 }
 """Each with the most that tod may take of dlt's time."""
-JOBS = (*COPIES, "jsonl-parquet", "tables", "flow", "start", "definitions", "memory")
+JOBS = (*COPIES, "jsonl-parquet", "mariadb-postgresql", "tables", "flow", "start", "definitions", "memory")
 MOST_MEGABYTES = 600
 PANDAS_ROWS = 100_000
 """With PostgreSQL at either end, pandas would take minutes and many gigabytes at the full size."""
@@ -104,6 +104,9 @@ class Race:
 
     def jsonl_parquet(self) -> None:
         self.copy(Copy("JSON Lines", "Parquet", self.rows // 5), 2.0)
+
+    def mariadb_postgresql(self) -> None:
+        indexed.race(self, self.rows // 5, 0.6)
 
     def tables(self) -> None:
         self.copy(Copy("PostgreSQL", "Parquet", 1000, tables=100), 1.0)
@@ -184,7 +187,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", metavar="JOB", help=", ".join(JOBS))
     parser.add_argument(
-        "--rows", type=int, default=5_000_000, help="flow and memory take ten times as many, JSON Lines a fifth"
+        "--rows",
+        type=int,
+        default=5_000_000,
+        help="flow and memory take ten times as many, JSON Lines and MariaDB a fifth",
     )
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--contenders", type=lambda text: text.split(","), default=list(CONTENDERS))
