@@ -164,21 +164,24 @@ class Flow:
             raise TodError(f"{self.where}: keep_inputs would keep the real values that the flow masks. Remove it.")
         return self
 
-    def writer_names(self, sink: str) -> list[str]:
-        """What a sink's target knows it by, and before that. Each is counted, as a flow may get an old name back.
-
-        Each partition is a writer of its own, and so is each value that chooses what it reads. The node's name, which
-        is easily changed, only tells apart two sinks of one target. Format 1 always had it.
-        """
+    def writer_part(self, sink: str) -> str:
+        """Ends a sink's names. Each partition is a writer of its own, and so is each value that chooses its rows."""
         read = {
             name for each in self.upstream(sink) if each != sink for name in names_in(str(self.templates.get(each)))
         }
         given = self.arguments.parameters if self.arguments else {}
         own = [*filter(None, [self.partition]), *(given[name] for name in sorted(read) if name in given)]
-        names, part = (*self.formerly, self.name), f"/{digest(*own)}" if own else ""
+        return f"/{digest(*own)}" if own else ""
+
+    def writer_names(self, sink: str) -> list[str]:
+        """What a sink's target knows it by, and before that. Each is counted, as a flow may get an old name back.
+
+        The node's name, which is easily changed, only tells apart two sinks of one target. Format 1 always had it.
+        """
+        names = (*self.formerly, self.name)
         is_alone = sum(each.dataset == self.sinks[sink].dataset for each in self.sinks.values()) == 1
         flows = [f"{name}+{count}" if count else name for count, name in enumerate(names)][::-1]
-        return [f"{flow}/{node}{part}" for flow in flows for node in (("", sink) if is_alone else (sink,))]
+        return [f"{flow}/{node}" for flow in flows for node in (("", sink) if is_alone else (sink,))]
 
     def inputs(self, name: str) -> tuple[str, ...]:
         """The outputs that feed a node, its own sources included."""

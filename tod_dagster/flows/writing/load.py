@@ -240,6 +240,7 @@ class Loader:
             flow.slice(ref.node),
             self.agenda.duties.get(ref.flow),
             tuple(flow.writer_names(ref.node)),
+            flow.writer_part(ref.node),
             isinstance(flow.partitions, ByTime) or PartitionFiles(run.catalog).has_any(flow),
         )
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 
 import pyarrow as pa
 
@@ -56,12 +57,18 @@ class Delivery:
     duty: Duty | None = None
     known_as: tuple[str, ...] = ()
     """What its target knows it by, the present name first. Without any, that is `writer`."""
+    part: str = ""
+    """Follows each of those for a partition, or for parameters that choose its rows."""
     is_appended_once: bool = False
     """Whether other rows from this writer are a correction, as for a period or a partition's file."""
 
     @property
-    def names(self) -> tuple[str, ...]:
+    def sink_names(self) -> tuple[str, ...]:
         return self.known_as or (self.writer,)
+
+    @property
+    def names(self) -> list[str]:
+        return [name + self.part for name in self.sink_names]
 
     def fitted(self, catalog: Catalog, schema: Schema, prune: bool = False) -> tuple[Write, Fit]:
         if self.duty:
@@ -197,7 +204,7 @@ class Staged:
 
     def _check_change(self, rows: int) -> None:
         """A partition is measured against the last one that was loaded."""
-        sink, names = self.sink, ["/".join(each.split("/")[:2]) for each in self.delivery.names]
+        sink, names = self.sink, self.delivery.sink_names
         before = next((self.ledger.loaded[each] for each in names if each in self.ledger.loaded), None)
         if sink.max_change is not None and before and not self.run.request.force:
             change = abs(rows - before) / before
@@ -267,10 +274,9 @@ def stage_rows(
     )
     follows_log = bool(reading.logged and reading.logged.position)
     masked = masked_by(run.catalog, delivery.plan)
-    mixes_masks = bool(masked) and leaves_rows(run, sink)
+    asked = partial(replace, follows_log=follows_log, mixes_masks=bool(masked) and leaves_rows(run, sink))
     if changes and changes.write and changes.fit and changes.rows and changes.source:
-        write, fit, rows = replace(changes.write, follows_log=follows_log), changes.fit, changes.source
-        write = replace(write, mixes_masks=mixes_masks)
+        write, fit, rows = asked(changes.write), changes.fit, changes.source
         is_idle = changes.is_empty and not (follows_log and run.catalog.holder(sink.dataset).removes(fit))
         stage = _Untouched(fit, changes.in_target) if is_idle else publication.stage(write, fit)
         written = _write(run, sink, changes.rows(), fit, stage)
@@ -278,8 +284,7 @@ def stage_rows(
         with closing(_source(run, delivery, start, prove, packs)) as rows:
             prune = sink.mode == "mirror" or (bool(sink.cursor) and run.request.full_refresh)
             write, fit = delivery.fitted(run.catalog, rows.schema, prune)
-            write = replace(write, displaces=not start and may_displace(run.catalog, delivery), follows_log=follows_log)
-            write = replace(write, mixes_masks=mixes_masks)
+            write = asked(write, displaces=not start and may_displace(run.catalog, delivery))
             stage = publication.stage(write, fit)
             if isinstance(rows, Packed):
                 written = pipe(run, sink, rows, fit, stage)
