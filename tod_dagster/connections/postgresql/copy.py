@@ -1,10 +1,14 @@
 """Rows through COPY: as CSV, the one fast form that carries every type exactly, or in its binary form."""
 
 import io
-from array import array as numbers
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import repeat, takewhile
+from operator import itemgetter
+from select import POLLIN, poll
 
+import numpy as np
 import psycopg
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +16,7 @@ from psycopg.sql import SQL
 from pyarrow import csv
 
 from tod_dagster.connections.postgresql.binary import DAYS_AND_MOMENTS, can_encode, encoded, has_far_years
+from tod_dagster.connections.postgresql.types import column_type
 from tod_dagster.engine.fit import text_of
 from tod_dagster.engine.prefetch import prefetched
 from tod_dagster.engine.rows import BATCH_BYTES, Packed, Rows
@@ -21,78 +26,107 @@ from tod_dagster.engine.values.casts import Misfit, bytes_of, exactly
 
 _BINARY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _BINARY_TRAILER = b"\xff\xff"
+_TWINS = {
+    psycopg.adapters.types.get_oid(name): column_type(name)
+    for name in (
+        *("boolean", "smallint", "integer", "bigint", "real", "double precision"),
+        *("date", "timestamp without time zone", "timestamp with time zone"),
+    )
+}
+_PAUSE_SECONDS = 0.001
+"""Rows gather meanwhile. A reader that waits on the socket is woken for each 8 KB, which costs the server too."""
 
 
 def copy_out(
-    driver: psycopg.Connection, select: str, schema: Schema, any_year: bool = False
+    driver: psycopg.Connection, select: str, schema: Schema, oids: Sequence[int], any_year: bool = False
 ) -> Iterator[pa.RecordBatch]:
-    """Unless `any_year`, one outside 1 to 9999 is a `Misfit`, as few targets would hold it."""
-    names = [f"c{index}" for index in range(len(schema))]
+    """Unless `any_year`, one outside 1 to 9999 is a `Misfit`, as few targets would hold it.
+
+    `oids` has the server's types. Only its own twin is parsed straight from a cell, as Arrow would skip blanks there.
+    """
+    types = {
+        f"c{index}": column.arrow if _TWINS.get(oid) == column.type else pa.string()
+        for index, (column, oid) in enumerate(zip(schema, oids, strict=True))
+    }
     # Each chunk has a header, or Arrow would take a first value that starts with U+FEFF for a byte order mark.
-    header = ",".join(names).encode() + b"\n"
+    header = ",".join(types).encode() + b"\n"
     with (
         driver.cursor().copy(SQL(f"COPY ({select}) TO STDOUT (FORMAT csv)")) as copy,
         closing(prefetched(_chunks(copy, header))) as chunks,
     ):
         for chunk, _ in chunks:
-            yield _parsed(chunk, names, schema, any_year)
+            yield _parsed(chunk, types, schema, any_year)
 
 
 def copy_out_packed(driver: psycopg.Connection, select: str) -> Iterator[pa.RecordBatch]:
     with driver.cursor().copy(SQL(f"COPY ({select}) TO STDOUT (FORMAT binary)")) as copy:
-        for index, (chunk, ends) in enumerate(_chunks(copy, b"")):
+        for index, (chunk, sizes) in enumerate(_chunks(copy, b"")):
             # The header comes with the first row, and the trailer in place of one more.
+            ends = np.fromiter(sizes, np.int32, len(sizes)).cumsum(dtype=np.int32)
             ends[0] = 0 if index else len(_BINARY_HEADER)
             if ends[-1] - ends[-2] == len(_BINARY_TRAILER):
-                ends.pop()
+                ends = ends[:-1]
             buffers = [None, pa.py_buffer(ends), pa.py_buffer(chunk)]
             yield pa.record_batch([pa.Array.from_buffers(pa.binary(), len(ends) - 1, buffers)], names=["row"])
 
 
-def _chunks(copy: psycopg.Copy, start: bytes) -> Iterator[tuple[bytearray, "numbers[int]"]]:
-    """Runs of whole rows, each after `start`, and the offsets at which that and each row end."""
-    # libpq hands over a row at a time. Going through psycopg for each more than doubles the cost.
-    received, size = copy.connection.pgconn.get_copy_data, 0
-    while size >= 0:
-        chunk, ends = bytearray(start), numbers("i", [end := len(start)])
-        while end < BATCH_BYTES:
-            size, row = received(1)
-            if size <= 0:
-                if size:
-                    _check_end(copy.connection)
-                    break
-                row = memoryview(copy.read())
-                if (size := len(row) or -1) < 0:
-                    break
-            chunk += row
-            ends.append(end := end + size)
-        if len(ends) > 1:
-            yield chunk, ends
+def _chunks(copy: psycopg.Copy, start: bytes) -> Iterator[tuple[bytes, list[int]]]:
+    """Runs of whole rows, each after `start`, and the sizes of that and of each row."""
+    libpq, socket, is_open = copy.connection.pgconn, poll(), True
+    socket.register(libpq.socket, POLLIN)
+    # libpq hands over a row at a time, and an empty one when it has no more. No line of Python is run for each.
+    received = map(itemgetter(1), map(libpq.get_copy_data, repeat(1)))
+    while is_open:
+        chunk = io.BytesIO()
+        sizes = [chunk.write(start)]
+        while is_open and chunk.tell() < BATCH_BYTES:
+            sizes += takewhile(bool, map(chunk.write, received))
+            if is_open := _goes_on(libpq):
+                if not socket.poll(0):
+                    time.sleep(_PAUSE_SECONDS)
+                if is_open := bool(row := copy.read()):
+                    sizes.append(chunk.write(row))
+        if len(sizes) > 1:
+            yield chunk.getvalue(), sizes
 
 
-def _check_end(driver: psycopg.Connection) -> None:
+def _goes_on(libpq: psycopg.pq.abc.PGconn) -> bool:
     """An error ends the rows just as their end does."""
-    for result in list(iter(driver.pgconn.get_result, None)):
+    first = libpq.get_result()
+    if first and first.status == psycopg.pq.ExecStatus.COPY_OUT:
+        return True
+    for result in filter(None, [first, *iter(libpq.get_result, None)]):
         if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
             raise psycopg.errors.error_from_result(result)
+    return False
 
 
-def _parsed(chunk: bytearray, names: list[str], schema: Schema, any_year: bool) -> pa.RecordBatch:
-    table = csv.read_csv(
+def _parsed(chunk: bytes, types: Mapping[str, pa.DataType], schema: Schema, any_year: bool) -> pa.RecordBatch:
+    try:
+        found = _split(chunk, types)
+    except pa.ArrowInvalid:
+        # Only its text names a value that does not fit.
+        found = _split(chunk, dict.fromkeys(types, pa.string()))
+    arrays = [_values(array, column, any_year) for array, column in zip(found.columns, schema, strict=True)]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema.arrow)
+
+
+def _split(chunk: bytes, types: Mapping[str, pa.DataType]) -> pa.RecordBatch:
+    (batch,) = csv.read_csv(
         pa.BufferReader(chunk),
         csv.ReadOptions(block_size=len(chunk) + 1, use_threads=False),
         csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.string()),
+            column_types=types,
             null_values=[""],
+            true_values=["t"],
+            false_values=["f"],
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,
             check_utf8=not chunk.isascii(),
         ),
-    )
-    pairs = zip(table.columns, schema, strict=True)
-    arrays = [_values(text.combine_chunks(), column, any_year) for text, column in pairs]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema.arrow)
+    ).to_batches()
+    return batch
 
 
 def _values(text: pa.Array, column: Column, any_year: bool) -> pa.Array:

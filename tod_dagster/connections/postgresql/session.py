@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
@@ -87,13 +87,14 @@ class PostgresSession(Inheritance):
         return reading.settled(prove, self.only_describes), reading.notices
 
     def stream(self, schema: Schema, source: str) -> Iterator[pa.RecordBatch]:
-        select, reading = f"SELECT {self.column_list(schema.names)} FROM {source}", self._readings.get(source)
+        selection, reading = f"{self.column_list(schema.names)} FROM {source}", self._readings.get(source)
+        select, oids = f"SELECT {selection}", [oid for oid, _ in self._form(selection)]
         if reading is None:
-            yield from copy_out(self.driver, select, schema, any_year=True)
+            yield from copy_out(self.driver, select, schema, oids, any_year=True)
             return
         # Not in `settle`, since a table is described even if it cannot be copied.
         reading.notices += reading.admitted()
-        yield from reading.watched(copy_out(self.driver, select, schema))
+        yield from reading.watched(copy_out(self.driver, select, schema, oids))
 
     def _form(self, select: str) -> list[tuple[int, int]]:
         """Each column's type and modifier. They are asked of the query, whose lock then keeps them as they are."""
@@ -222,6 +223,18 @@ class PostgresSession(Inheritance):
     def load(self, table: str, rows: Rows) -> None:
         columns = self.column_list(rows.schema.names)
         copy_in(self.driver, f"{table.removeprefix(ONLY)} ({columns})", rows, self._declared(f"{columns} FROM {table}"))
+
+    @contextmanager
+    def key_deferred(self, path: Names) -> Iterator[None]:
+        """Sorting all keys once costs a third of entering each."""
+        keys = (
+            f"SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = {catalog.OID} "
+            "AND contype = 'p'"
+        )
+        ((name, rule),), table = self.execute(keys, *path), self.whole_name(path)
+        self.execute(f"ALTER TABLE {table} DROP CONSTRAINT {self.quote(name)}")
+        yield
+        self.execute(f"ALTER TABLE {table} ADD CONSTRAINT {self.quote(name)} {rule}")
 
     def may_alter_appended(self, table: Table) -> bool:
         """`append` gives the rows as the table has them."""

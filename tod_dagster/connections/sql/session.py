@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
@@ -274,6 +275,10 @@ class Session(ABC):
     @abstractmethod
     def load(self, table: str, rows: Rows) -> None:
         """Add rows to the table of that SQL name."""
+
+    def key_deferred(self, path: Names) -> AbstractContextManager[object]:
+        """The block in which a new table gets its rows, for a kind that builds its key faster afterwards."""
+        return nullcontext()
 
     def insertion(self, table: Table, names: Sequence[str], select: str) -> str:
         return f"INSERT INTO {self.name(table.path)} ({self.column_list(names)}) {select}"

@@ -91,7 +91,11 @@ class Transaction(Stage):
             self.remove()
             self.session.insert(table, held, rows.schema.names)
         elif self.fit.table is None:
-            with self.builder.loading() if self.builder else nullcontext():
+            is_keyed = self.fit.key and not (self.request.design and self.request.design.is_premade)
+            with (
+                self.builder.loading() if self.builder else nullcontext(),
+                self.session.key_deferred(self.path) if is_keyed else nullcontext(),
+            ):
                 self.session.load(self.session.name(self.path), rows)
         elif self.request.mode == "append":
             self.append(table, rows)
