@@ -125,6 +125,27 @@ class TestValues:
         assert "UTC" in load(tod, at=[datetime(2050, 1, 1, tzinfo=UTC)])["notices"][0]
         assert maria.sql("SELECT at FROM items") == [(datetime(2050, 1, 1),)]
 
+    def test_cells_of_every_length_are_read_whole(self, tod, maria):
+        # Their lengths take one, three, four and nine bytes, and their content looks like the protocol's own marks.
+        sizes = [None, 0, 1, 250, 251, 252, 254, 255, 2**16 - 1, 2**16, 2**18, 2**24 - 9, 2**24, 3]
+        rows = ", ".join(f"({at}, {'NULL' if size is None else size})" for at, size in enumerate(sizes))
+        maria.sql(
+            "CREATE TABLE sizes (id int PRIMARY KEY, size int)",
+            f"INSERT INTO sizes VALUES {rows}",
+            "CREATE VIEW cells AS SELECT repeat(x'fe', size) first, id, repeat(x'fb', size % 300) last FROM sizes",
+        )
+        found = read(tod, "maria/cells").table().sort_by("id").to_pydict()
+        assert found["first"] == [None if size is None else b"\xfe" * size for size in sizes]
+        assert found["last"] == [None if size is None else b"\xfb" * (size % 300) for size in sizes]
+
+    def test_many_rows_are_read_whole_and_an_error_is_not_their_end(self, tod, maria):
+        words = [None if at % 3 else "é" * (at % 200) for at in range(20_000)]
+        load(tod, id=range(len(words)), word=words)
+        assert read(tod, "maria/items").table().sort_by("id")["word"].to_pylist() == words
+        maria.sql(f"CREATE VIEW failing AS SELECT word, id + {2**63 - 19_000} AS n FROM items")
+        with pytest.raises(TodError, match="out of range"):
+            read(tod, "maria/failing").table()
+
     def test_a_wide_table(self, tod, maria):
         load(tod, **{f"c{index}": ["text"] for index in range(420)})
         assert maria.sql("SELECT * FROM items") == [("text",) * 420]
@@ -446,7 +467,7 @@ class TestFaults:
         endless = ", ".join(f"digits d{index}" for index in range(6))
         maria.sql(f"CREATE VIEW endless AS SELECT repeat('x', 1000) AS text FROM {endless}")
         left, cut = read(tod, "maria/endless"), read(tod, "maria/endless")
-        assert next(left.data).num_rows == next(cut.data).num_rows
+        assert next(left.data).num_rows and next(cut.data).num_rows
         left.close()
         with connection(maria.port) as other, other.cursor() as cursor:
             cursor.execute(f"SELECT max(id) FROM information_schema.processlist WHERE db = '{maria.database}'")

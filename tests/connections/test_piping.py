@@ -46,7 +46,10 @@ def test_packed_or_not_the_same_values_arrive_however_they_are_cut(
     tod, postgres, packed, monkeypatch, mode, ways, size
 ):
     monkeypatch.setattr(copy, "BATCH_BYTES", size + 50)
-    postgres.sql(ORIGIN, "DELETE FROM origin WHERE id > 20")
+    # A cut comes only where the driver's buffer ends, so some rows are longer than that.
+    postgres.sql(
+        ORIGIN, "DELETE FROM origin WHERE id > 20", "UPDATE origin SET t = repeat('é', 40000) WHERE id % 4 = 0"
+    )
     outcome = run(tod, mode)
     assert (outcome["rows"], outcome["verified"], packed) == (20, True, ways)
     assert rows(postgres, "items") == rows(postgres, "origin")

@@ -7,6 +7,7 @@ import pytest
 
 from tests.systems.base import free_port
 from tests.systems.postgresql import PASSWORD, url
+from tod_dagster.connections.postgresql import binary
 from tod_dagster.connections.postgresql import copy as copy_module
 
 EVERY_TYPE = """
@@ -250,6 +251,27 @@ def test_plain_types_go_in_as_binary_and_keep_their_extremes(tod, postgres, mode
         ("-0", "9999999999.99"),
         ("Infinity", "0.00"),
     ]
+
+
+def test_a_wrong_encoding_is_caught(tod, postgres, monkeypatch):
+    monkeypatch.setattr(binary, "_EPOCH", binary._EPOCH + 1)
+    assert '"2024-03-01" would become "2024-02-29"' in load(tod, status=1, day=[date(2024, 3, 1)])["error"]
+
+
+def test_a_number_that_its_column_pads_is_not_taken_for_itself(tod, postgres):
+    postgres.sql("CREATE TABLE items (n char(3))")
+    assert '"5  "' in load(tod, status=1, n=[5])["error"]
+
+
+def test_a_new_tables_key_refuses_repeats_and_is_there_afterwards(tod, postgres, connect):
+    lite = connect("sqlite", "lite")
+    lite.sql("CREATE TABLE codes (code text PRIMARY KEY)", "INSERT INTO codes VALUES ('1'), ('01')")
+    flow = tod.copy("load", lite.address("codes"), "pg/public/codes", types={"code": "integer"})
+    assert "Key (code)=(1)" in tod.only("run", flow, status=1)["error"]
+    assert tod.json("ls", "pg/public")["entries"] == []
+    tod("run", tod.copy("load", lite.address("codes"), "pg/public/codes"))
+    keys = "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 'codes'::regclass"
+    assert postgres.sql(keys) == [("codes_pkey", "PRIMARY KEY (code)")]
 
 
 def test_an_integer_is_not_taken_for_the_float_with_its_bits(tod, postgres):

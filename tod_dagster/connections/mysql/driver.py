@@ -31,6 +31,8 @@ _MANY_STATEMENTS, _ONE_STATEMENT = 0, 1
 
 class Driver(Base):  # type: ignore[misc]
     _opportunistic_tls: ClassVar[Any] = None
+    _rfile: BufferedReader
+    _next_seq_id: int
 
     def __init__(self, **options: Any) -> None:
         # `local_infile` would let the server ask for any file, in answer to any statement. It stays off, so PyMySQL
