@@ -30,8 +30,8 @@ class Designer:
     def node(self, kind, name="node", /, **settings):
         self.nodes[name] = {"type": kind, **settings}
 
-    def preview(self, link="node"):
-        return drafts.preview(self.project, "draft", link, None, {"nodes": self.nodes})
+    def preview(self, link="node", **options):
+        return drafts.preview(self.project, "draft", link, None, {"nodes": self.nodes}, **options)
 
     def rows(self, link="node"):
         return [tuple(row.values()) for row in self.preview(link).table().to_pylist()]

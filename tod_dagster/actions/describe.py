@@ -33,7 +33,7 @@ def describe(catalog: Catalog, address: Address) -> Description | None:
     read_by = [
         f"flow:{name}"
         for name, flow in library.flows.items()
-        if any(source.dataset.matches(address) for source in flow.sources.values())
+        if any(each.matches(address) for source in flow.sources.values() for each in source.datasets)
     ]
     read_by += [each for each in users(catalog.project, address) if each.startswith("repository:")]
     written_by = [f"flow:{name}" for target in library.written_in(address) for name in library.writers[target]]

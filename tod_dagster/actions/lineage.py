@@ -264,7 +264,7 @@ def _part_in_a_run(library: Library, model: str) -> tuple[Callable[[RunGraph], l
         container = Catalog(library.project).address(model)
 
         def touching(graph: RunGraph) -> list[RanNode]:
-            flows = {node.flow for node in graph.nodes if node.dataset and container.matches(node.dataset)}
+            flows = {node.flow for node in graph.nodes if any(map(container.matches, node.datasets))}
             return [node for node in graph.nodes if node.flow in flows]
 
         near = (flow for flow in library.flows.values() if any(map(container.matches, (*flow.datasets, *flow.targets))))

@@ -8,6 +8,8 @@ from ruamel.yaml.comments import CommentedMap
 
 from tod_dagster.connections.base import Connection
 from tod_dagster.connections.paths import real_path, saved_path
+from tod_dagster.flows.document import draft_from
+from tod_dagster.flows.nodes.query_tables import Named
 from tod_dagster.layouts.reading import stem
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
@@ -24,7 +26,14 @@ def users(project: Project, address: Address) -> list[str]:
     """`KIND:NAME` of all that names the address, something in it, or a folder or glob that takes it in."""
     found, documents = [], list(_documents(project))
     for kind, name, document in documents:
-        if any(address.contains(each) or each.matches(address) for _, _, each in _places(document)):
+        queries = _queries(project, name, document) if kind == "flow" else {}
+        # A query reads its own tables, and not all of its schema.
+        others = {
+            **document,
+            "nodes": {key: each for key, each in _part(document, "nodes").items() if key not in queries},
+        }
+        is_queried = any(_is_named_by(each, address) for each in queries.values())
+        if is_queried or any(address.contains(each) or each.matches(address) for _, _, each in _places(others)):
             found.append(f"{kind}:{name}")
     through = [
         f"flow:{name}"
@@ -64,6 +73,9 @@ def repoint(project: Project, old: Address, new: Address, notices: list[str]) ->
             if kind in ("flow", "repository") and (kind, name) in seen and whole.matches(old) != whole.matches(new):
                 effect = f"no longer takes in {old.name}" if whole.matches(old) else f"now takes in {new.name}"
                 notices.append(f"The {kind} {name} reads {whole}, which {effect}.")
+        for node, query in _queries(project, name, plain).items() if kind == "flow" and (kind, name) in seen else ():
+            if _is_named_by(query, old):
+                notices.append(f"The query of node {node} in the flow {name} still names {old.name}. Change it.")
         if any(map(old.contains, named)):
             with project.edit(kind, name) as document:
                 _repoint(document, old, new)
@@ -106,6 +118,22 @@ def _documents(project: Project) -> Iterator[tuple[Kind, str, dict[str, Any]]]:
                 yield kind, name, project.read(kind, name)
             except TodError:
                 continue
+
+
+def _queries(project: Project, name: str, document: dict[str, Any]) -> dict[str, Named]:
+    """By node, what a flow's sound queries name."""
+    nodes = _part(document, "nodes")
+    own = {key: nodes[key] for key in nodes if _part(nodes, key).get("type") == "source" and "query" in nodes[key]}
+    with suppress(TodError):
+        sources = draft_from(project, name, {**document, "nodes": own}).sources if own else {}
+        return {key: each.named for key, each in sources.items() if each.named}
+    return {}
+
+
+def _is_named_by(query: Named, address: Address) -> bool:
+    if address.contains(query.container):
+        return True
+    return any(address.contains(each) or query.is_same(each, address) for each in query.datasets)
 
 
 def _places(document: dict[str, Any]) -> Iterator[tuple[Any, Any, Address]]:

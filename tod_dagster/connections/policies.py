@@ -1,5 +1,6 @@
 """A database's policies can hide rows and mask values before tod sees them, where no verification could tell."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,10 +27,13 @@ class Policies:
     def admit(self, scan: Scan) -> list[str]:
         """The notices of a read under these policies, unless it is refused."""
         if self and not scan.visible_rows:
-            raise TodError(f"{scan.address} has {self}, so a copy could lack rows or values. {VISIBLE_ROWS}")
-        return [f"{scan.address} has {self}. Only what the connection's user sees of it is read."] * bool(self)
+            raise TodError(f"{scan.subject} has {self}, so a copy could lack rows or values. {VISIBLE_ROWS}")
+        return [f"{scan.subject} has {self}. Only what the connection's user sees of it is read."] * bool(self)
 
 
 def uses(scan: Scan, column: str) -> bool:
-    """A filter could test any column."""
+    """A filter could test any column, and a query use any that it does not rule out."""
+    if scan.query:
+        text = re.sub(r"(?i)count\(\*\)", "", f"{scan.query} {scan.where}")
+        return bool(re.search(rf"(?i)[*\\]|\$\d|natural|{re.escape(column)}", text)) or not column.isidentifier()
     return not scan.columns or bool(scan.where) or column in scan.columns

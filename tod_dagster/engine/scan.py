@@ -10,6 +10,8 @@ from tod_dagster.project.address import Address
 
 MEMBERS = "members"
 """Among read settings, those of the files and sheets inside the dataset, each by its path there."""
+QUERY = "query"
+"""What a scan's `where` calls its query."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,13 @@ class Scan:
     among: Among | None = None
     """A table gives at least these rows. Its collation may let more through."""
     values: Mapping[str, Value] = field(default_factory=dict)
-    """The parameters that `where` may name."""
+    """The parameters that `where` and `query` may name."""
+    query: str | None = None
+    """A SELECT whose rows stand in place of a table's. `address` is then where its bare names are looked for."""
     backlog: Backlog | None = None
     """Only while a run reads it: where files of text are kept until their types are settled."""
+
+    @property
+    def subject(self) -> str:
+        """What a sentence about it starts with."""
+        return f"The query on {self.address}" if self.query else str(self.address)

@@ -111,6 +111,8 @@ def draft_from(project: Project, name: str, values: Mapping[str, object], argume
             if isinstance(node, Source | Sink) and "${" in str(template := node.dataset):
                 templates |= {key: template} if names_in(str(template)) else {}
                 node = node.model_copy(update={"dataset": _address(whole, key, template, scope, faults)})
+            if isinstance(node, Source):
+                node = _located(project, key, node, templates.get(key), faults)
             nodes |= {f"{key}.{label}": source for label, source in node.sources().items()}
             nodes[key] = node
     faults += _link_faults(whole, document.nodes.keys() - nodes.keys())
@@ -142,6 +144,15 @@ def _node(
     except Fault as fault:
         faults.append(fault.remark)
     return None
+
+
+def _located(project: Project, name: str, source: Source, template: Address | None, faults: list[Remark]) -> Source:
+    try:
+        with blaming(name, "query"):
+            return source.located(project, template)
+    except Fault as fault:
+        faults.append(fault.remark)
+    return source
 
 
 def _address(flow: Flow, name: str, template: Address, scope: Scope, faults: list[Remark]) -> Address:

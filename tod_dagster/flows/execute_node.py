@@ -35,7 +35,7 @@ def source_plan(flow: Flow, name: str, pinned: Spool) -> Plan:
         pinned = replace(pinned, notices=tuple(map(dataset.about, pinned.notices)))
     if name in flow.unmasked:
         pinned = replace(pinned, notices=tuple(map(unquoted, pinned.notices)))
-    return Plan.of(name, pinned)
+    return replace(Plan.of(name, pinned), ordered=flow.sources[name].is_ordered)
 
 
 def execute_node(

@@ -98,7 +98,9 @@ class Flow:
     @cached_property
     def _assets(self) -> dict[Address, Address]:
         ends = {name: node.dataset for name, node in self.nodes.items() if isinstance(node, Source | Sink)}
-        return {ends[name]: self.asset_of(each) for name, each in self.templates.items() if name in ends}
+        found = {ends[name]: self.asset_of(each) for name, each in self.templates.items() if name in ends}
+        queries = (each.named for name, each in self.sources.items() if each.named and name in self.templates)
+        return {table: asset for each in queries for table, asset in each.assets.items()} | found
 
     def asset_of(self, template: Address) -> Address:
         files = self.partitions.files if isinstance(self.partitions, ByFile) else None
@@ -198,7 +200,8 @@ class Flow:
 
     def reads(self, *sinks: str) -> list[Address]:
         """The datasets that these sinks' rows come from."""
-        return list(dict.fromkeys(self.sources[name].dataset for name in self.upstream(*sinks) if name in self.sources))
+        sources = (self.sources[name] for name in self.upstream(*sinks) if name in self.sources)
+        return list(dict.fromkeys(dataset for source in sources for dataset in source.datasets))
 
     def repositories(self, *names: str) -> list[str]:
         """Those that these nodes' rows go through."""

@@ -37,6 +37,8 @@ class Library:
     _cyclic: dict[str, Flow] = field(default_factory=dict)
     _inside: dict[Address, list[Address]] = field(default_factory=dict)
     _templates: list[Address] = field(default_factory=list)
+    _alike: dict[Address, list[Address]] = field(default_factory=dict)
+    """For a table that a query names, the targets that are that table in another letter case."""
 
     @classmethod
     def load(cls, project: Project) -> Self:
@@ -77,7 +79,8 @@ class Library:
     def written_in(self, dataset: Address) -> list[Address]:
         """The targets that reading a dataset takes in: itself, the files of a folder or glob, a sheet's workbook."""
         inside = [each for each in self._inside.get(dataset.fixed, ()) if dataset.matches(each)]
-        return [each for each in dict.fromkeys((dataset, dataset.parent, *inside)) if each in self.writers]
+        alike = self._alike.get(dataset, ())
+        return [each for each in dict.fromkeys((dataset, dataset.parent, *inside, *alike)) if each in self.writers]
 
     def writing_in(self, dataset: Address) -> list[Address]:
         """The same, and the targets that it takes in if parameters have the right values."""
@@ -101,7 +104,7 @@ class Library:
         trial._index()
         found = {}
         for source in (name for name in flow.used if name in flow.sources):
-            written = trial.written_in(flow.sources[source].dataset)
+            written = [target for each in flow.sources[source].datasets for target in trial.written_in(each)]
             ways = [[writer] for target in written for writer in trial.writers[target]]
             seen = {way[0] for way in ways}
             for way in ways:
@@ -142,6 +145,16 @@ class Library:
                 inside[Address(target.connection, target.path[:depth])].append(target)
         self.writers, self._inside = dict(writers), dict(inside)
         self._templates = list(filter(is_template, writers))
+        named = [source.named for flow in self.flows.values() for source in flow.sources.values() if source.named]
+        spellings = defaultdict(list)
+        for target in writers if named else ():
+            spellings[str(target).lower()].append(target)
+        self._alike = {
+            table: [target for target in spellings[str(table).lower()] if each.is_same(table, target)]
+            for each in named
+            for table in each.datasets
+            if table not in writers
+        }
 
     def _refuse_cycles(self) -> None:
         while True:

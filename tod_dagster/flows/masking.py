@@ -26,12 +26,13 @@ class Copied:
 
 
 def copied(flow: Flow, sink: Sink) -> Copied | None:
+    """None for a query's rows, as it is no table that could be copied."""
     if source := flow.sources.get(sink.input):
-        return Copied(sink.input, source)
+        return None if source.query else Copied(sink.input, source)
     node = flow.nodes.get(sink.input)
     if not (isinstance(node, Prepare) and node.masks and node.input in flow.sources):
         return None
-    if not all(isinstance(step, Mask | Drop) for step in node.steps):
+    if flow.sources[node.input].query or not all(isinstance(step, Mask | Drop) for step in node.steps):
         return None
     masked = tuple(name for step in node.steps if isinstance(step, Mask) for name in step.mask)
     dropped = tuple(name for step in node.steps if isinstance(step, Drop) for name in step.drop)

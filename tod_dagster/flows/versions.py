@@ -25,6 +25,10 @@ def version_of(catalog: Catalog, flow: Flow, sink: str) -> str:
         settings = node.model_dump(mode="json", exclude=left_out, exclude_defaults=True, context={"sql": _tokens})
         if isinstance(node, Source | Sink):
             settings["layout"] = _layout(catalog.saved, node)
+        if isinstance(node, Source) and node.named and node.query:
+            from tod_dagster.connections.sql.queries import tokens
+
+            settings["query"] = tokens(node.query, node.named.dialect)
         for repository in node.repositories():
             rules = load_repository(catalog.project, repository)
             settings[f"repository:{repository}"] = rules.model_dump_json(exclude={"description"}, exclude_defaults=True)

@@ -19,11 +19,11 @@ def draw_design(index: AssetIndex, drawing: Drawing, flow: Flow) -> None:
         end = flow.sources.get(name) or flow.sinks.get(name)
         feeders = tuple(dict.fromkeys(flow.outputs[link].node for link in flow.inputs(name)))
         repository = repository_of(flow, name) if name in flow.sources else None
-        nodes.append(
-            RanNode(
-                flow.name, name, flow.nodes[name].type, feeders, end.dataset if end else None, repository=repository
-            )
-        )
+        node = RanNode(flow.name, name, flow.nodes[name].type, feeders, repository=repository)
+        if (source := flow.sources.get(name)) and source.query:
+            nodes.append(replace(node, queried=source.datasets))
+        else:
+            nodes.append(replace(node, dataset=end.dataset if end else None))
     draw_nodes(index, drawing, nodes)
 
 
@@ -49,8 +49,8 @@ def draw_nodes(index: AssetIndex, drawing: Drawing, nodes: Sequence[RanNode]) ->
         rows = (node.rows, None) if is_source else (None, node.rows)
         drawing.add(Node(own, "node", node.name, node.type, f"flow:{node.flow}", (), None, *rows))
         drawing.link(*(Edge(_id(node.flow, each), own) for each in node.inputs))
-        if node.dataset:
-            ends = [str(node.dataset), *([f"repository:{node.repository}"] if node.repository else [])]
+        for dataset in node.datasets:
+            ends = [str(dataset), *([f"repository:{node.repository}"] if node.repository else [])]
             drawing.add(*(index.nodes[each] for each in ends))
             drawing.link(*(map(Edge, ends, [*ends[1:], own]) if is_source else [Edge(own, ends[0])]))
 
@@ -61,7 +61,8 @@ def draw_summary(index: AssetIndex, drawing: Drawing, nodes: Sequence[RanNode]) 
     for node in nodes:
         own = str(node.dataset)
         sources = {each: None for name in node.inputs for each in above.get((node.flow, name), ())}
-        above[node.flow, node.name] = sources if node.inputs else {own: None}
+        above[node.flow, node.name] = sources if node.inputs else dict.fromkeys(map(str, node.datasets))
+        drawing.add(*(index.nodes[str(each)] for each in node.queried))
         if node.dataset:
             drawing.add(index.nodes[own])
             shown = drawing.nodes[own]
@@ -74,7 +75,7 @@ def draw_summary(index: AssetIndex, drawing: Drawing, nodes: Sequence[RanNode]) 
 
 def index_of_run(run_id: str, nodes: Sequence[RanNode]) -> AssetIndex:
     """The assets as a run recorded them."""
-    assets: dict[str, Asset] = {}
+    assets = {str(each): Asset(str(each)) for node in nodes for each in node.queried}
     for node in (each for each in nodes if each.dataset):
         known = assets.get(id := str(node.dataset), Asset(id))
         columns = dict(known.columns) | {column.name: column.type for column in node.columns}

@@ -46,7 +46,8 @@ def check(project: Project, name: str, document: Document | None = None) -> Chec
     checked = check_flow(Catalog(project), library, flow, {}, reuse=True)
     for source, others in library.cycles_through(flow).items():
         # A lookup reads through a source of its own, as `NODE.LABEL`.
-        dataset, reader = flow.sources[source].dataset, source.rpartition(".")[0]
+        node, reader = flow.sources[source], source.rpartition(".")[0]
+        dataset = f"one of {listed(node.datasets)}" if node.datasets[1:] else node.datasets[0]
         fault = (
             f"{dataset} is made by {listed(others)} from what this flow writes, so none of them could run."
             if others

@@ -37,9 +37,14 @@ class DuckDB(Embedded):
     schemes: ClassVar = ("duckdb",)
     levels: ClassVar = ("schema",)
     default_schema: ClassVar = "main"
+    dialect: ClassVar = "duckdb"
     removes_rows: ClassVar = True
     snapshots: ClassVar = "own"
     naming: ClassVar = Naming(blind_columns=True, blind_tables=True)
+
+    @property
+    def own_name(self) -> str:
+        return self.file.name.partition(".")[0]
 
     @contextmanager
     def session(self, writing: bool = False) -> Iterator[Session]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import pyarrow as pa
@@ -21,6 +21,9 @@ from tod_dagster.engine.values.casts import exactly
 from tod_dagster.engine.values.json_text import canonical_json
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, excerpt
+
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.query_columns import Result
 
 _HERE = "database_name = current_database()"
 _THIS = f"{_HERE} AND schema_name = ? AND table_name = ?"
@@ -102,6 +105,11 @@ class DuckDBSession(Session):
 
     def referrers(self, path: Names) -> list[tuple[str, Names]]:
         return [(row[0], row[1:3]) for row in self.execute(_FOREIGN_KEYS) if _same((row[1], row[3]), path)]
+
+    def result(self, select: str, result: "Result") -> list[Column]:
+        """A NULL that has no type becomes an INTEGER, as in a view."""
+        described = self.execute(f"DESCRIBE {select}")
+        return [_column(name, "INTEGER" if native == '"NULL"' else native, True) for name, native, *_ in described]
 
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         """Always on all the rows: a pass over a few local columns costs less than starting over."""

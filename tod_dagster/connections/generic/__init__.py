@@ -80,6 +80,14 @@ class Generic(Server):
     def naming(self) -> Naming:  # type: ignore[override]
         return self.traits.naming or Naming(self._dialect().max_identifier_length, True, True, True)
 
+    @property
+    def dialect(self) -> str | None:  # type: ignore[override]
+        return self.traits.sqlglot
+
+    @property
+    def own_name(self) -> str | None:
+        return self.traits.own_name or super().own_name
+
     def lock_subject(self, path: Names) -> str:
         return self.url if self.traits.has_one_writer else super().lock_subject(path)
 

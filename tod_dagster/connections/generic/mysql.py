@@ -1,17 +1,20 @@
 """MariaDB and MySQL through SQLAlchemy."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from tod_dagster.connections.generic.session import GenericSession
 from tod_dagster.connections.generic.traits import Traits
-from tod_dagster.connections.mysql import charsets
+from tod_dagster.connections.mysql import charsets, subqueries
 from tod_dagster.connections.mysql.counters import CHANGE_COUNTERS
 from tod_dagster.engine.scan import Scan
 from tod_dagster.engine.schema import Schema
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError
+
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.queries import Query
 
 
 class GenericMySQLSession(GenericSession):
@@ -50,15 +53,16 @@ class GenericMySQLSession(GenericSession):
         return sum(counts.values()) - sent
 
     def check_readable(self, scan: Scan, schema: Schema, source: str) -> None:
-        for name, charset in self.execute(
-            "SELECT column_name, character_set_name FROM information_schema.columns "
-            f"WHERE table_schema = database() AND table_name = {self.literal(scan.address.name)}"
-        ):
-            if name in schema.names and charset and charset not in charsets.EXACT:
+        (found,) = self.execute(subqueries.about_types("charset", [self.quote(name) for name in schema.names], source))
+        for name, charset in zip(schema.names, found, strict=True):
+            if charset != "binary" and charset not in charsets.EXACT:
                 column = self.quote(name)
                 lossy = f"SELECT hex(left({column}, 100)) FROM {source} WHERE {charsets.loses_characters(column)}"
-                if found := self.execute(self.limited(lossy, 1)):
-                    raise charsets.unreadable(scan.address, name, charset, found[0][0])
+                if lost := self.execute(self.limited(lossy, 1)):
+                    raise charsets.unreadable(scan.address, name, charset, lost[0][0])
+
+    def keeping_order(self, select: str, query: "Query") -> str:
+        return subqueries.in_order(select, query)
 
     def literal(self, text: str) -> str:
         return super().literal(text.replace("\\", "\\\\"))

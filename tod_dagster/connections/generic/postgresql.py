@@ -1,10 +1,14 @@
 """PostgreSQL through SQLAlchemy, whose reflection shows neither inheritance nor large objects."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from tod_dagster.connections.generic.session import GenericSession
+from tod_dagster.connections.postgresql.types import column_type
 from tod_dagster.connections.sql.session import Table
 from tod_dagster.connections.writes import Write
 from tod_dagster.engine.scan import Scan
-from tod_dagster.engine.schema import Schema
+from tod_dagster.engine.schema import Column, Native, Schema
 from tod_dagster.project.address import Address, Names
 from tod_dagster.project.errors import TodError, listed
 
@@ -25,18 +29,32 @@ class GenericPostgreSQLSession(GenericSession):
         hidden = {name for (name,) in partitions}
         return [(name, kind) for name, kind in super().children(path) if name not in hidden]
 
+    def described(self, column: Column, description: Sequence[Any]) -> Column:
+        _, oid, _, _, digits, scale, *_ = description
+        ((declared,),) = self.execute(f"SELECT format_type({int(oid)}, NULL)")
+        if column.native and declared != "oid":
+            return column
+        declared += f"({digits},{scale})" if declared == "numeric" and digits and scale is not None else ""
+        # Only reflection spells a type as a new table will report it.
+        native = Native(self._kind if declared == "numeric" else "sqlalchemy", declared.upper())
+        return Column(column.name, column_type(declared), native=native)
+
     def check_readable(self, scan: Scan, schema: Schema, source: str) -> None:
         if scan.visible_rows:
             return
-        self._refuse_heirs(scan.address, "a copy of each would have those rows twice")
-        for (name,) in self.execute(
-            "SELECT attname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid "
-            f"WHERE attrelid = {self._oid(scan.address)} AND 'oid'::regtype IN (t.oid, typbasetype)"
-        ):
+        if scan.query:
+            numbers = [(each.name,) for each in schema if each.native and each.native.type == "OID"]
+        else:
+            self._refuse_heirs(scan.address, "a copy of each would have those rows twice")
+            numbers = self.execute(
+                "SELECT attname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid "
+                f"WHERE attrelid = {self._oid(scan.address)} AND 'oid'::regtype IN (t.oid, typbasetype)"
+            )
+        for (name,) in numbers:
             objects = f"SELECT 1 FROM {source} JOIN pg_largeobject_metadata m ON m.oid = r.{self.quote(name)}"
             if name in schema.names and self.execute(self.limited(objects, 1)):
                 raise TodError(
-                    f"{scan.address}: column {name} refers to large objects, and a copy would have only their "
+                    f"{scan.subject}: column {name} refers to large objects, and a copy would have only their "
                     f"numbers. Read a view that has lo_get({self.quote(name)}) in its place."
                 )
 

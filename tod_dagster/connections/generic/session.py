@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,6 +27,9 @@ from tod_dagster.engine.types import TEXT
 from tod_dagster.engine.values.casts import Misfit
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, excerpt, listed
+
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.query_columns import Result
 
 _ROWS_AT_ONCE = 5000
 _ROUTINES = "SELECT ROUTINE_SCHEMA, ROUTINE_NAME, ROUTINE_DEFINITION FROM INFORMATION_SCHEMA.ROUTINES"
@@ -198,6 +201,22 @@ class GenericSession(Session):
         schema = key["referred_schema"] or self.driver.dialect.default_schema_name or ""
         return (schema, key["referred_table"]) if self.traits.has_schemas else (key["referred_table"],)
 
+    def result(self, select: str, result: "Result") -> list[Column]:
+        """A driver tells too little of a result's types, so they are known only where the query shows them."""
+        with self.driver.exec_driver_sql(
+            f"SELECT * FROM ({select}) q WHERE 1 = 0", execution_options={"no_parameters": True}
+        ) as found:
+            names, described = list(found.keys()), list(found.cursor.description)
+        origins, columns = result.origins(names), []
+        for name, description in zip(names, described, strict=True):
+            alike = {types.of_origin(name, each, self.traits) for each in origins[name]}
+            columns.append(self.described(alike.pop() if len(alike) == 1 else Column(name, ""), description))
+        return columns
+
+    def described(self, column: Column, description: Sequence[Any]) -> Column:
+        """A result's column, with what its cursor's description adds."""
+        return column
+
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         doubtful = [column for column in schema if prove and column.arrow != pa.string()]
         unheld: dict[Column, object] = {}
@@ -231,10 +250,12 @@ class GenericSession(Session):
         # Not in `settle`, since a table is described whatever its policies.
         if source in self._settled:
             scan, notices = self._settled[source]
-            notices += self.policies(scan).admit(scan)
+            tables = (replace(scan, address=replace(scan.address, path=path)) for path in self.scanned(scan))
+            notices += dict.fromkeys(notice for each in tables for notice in self.policies(each).admit(scan))
             if self.traits.row_security:
                 self.execute(self.traits.row_security.format("on" if scan.visible_rows else "off"))
             self.check_readable(scan, schema, source)
+            source += "" if self.traits.keeps_order else self.reordered(scan, schema, notices)
         for batch in self._batches(schema.columns, source):
             arrays = [values.array_of(cells, column) for column, cells in zip(schema, batch, strict=True)]
             yield pa.RecordBatch.from_arrays(arrays, schema=schema.arrow)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -18,6 +18,11 @@ from tod_dagster.engine.scan import Scan
 from tod_dagster.engine.schema import Column, Native, Schema
 from tod_dagster.engine.types import TEXT
 from tod_dagster.project.address import Names
+from tod_dagster.project.errors import TodError
+
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.queries import Query
+    from tod_dagster.connections.sql.query_columns import Result
 
 _EXACT_COLLATION = "Latin1_General_100_BIN2"
 _BUILT_IN_SCHEMAS = (
@@ -57,6 +62,18 @@ class SQLServerSession(GenericSession):
 
     def limited(self, select: str, limit: int) -> str:
         return select.replace("SELECT ", f"SELECT TOP {limit} ", 1)
+
+    def keeping_order(self, select: str, query: "Query") -> str:
+        """A subquery may have an order only with a limit."""
+        return select if query.is_cut else f"{select} OFFSET 0 ROWS"
+
+    def sort_key(self, column: str, descends: bool, nulls_first: bool) -> str:
+        return column + " DESC" * descends
+
+    def result(self, select: str, result: "Result") -> list[Column]:
+        if result.query.tree.ctes:
+            raise TodError("SQL Server takes no WITH inside another statement. Write subqueries, or read a view.")
+        return super().result(select, result)
 
     def children(self, path: Names) -> list[tuple[str, str]]:
         return [child for child in super().children(path) if path or child[0] not in _BUILT_IN_SCHEMAS]

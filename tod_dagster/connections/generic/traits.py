@@ -12,6 +12,8 @@ class Traits:
     sqlglot: str | None = None
     has_schemas: bool = True
     default_schema: str | None = None
+    own_name: str | None = None
+    """What its SQL calls the database, where the URL does not."""
     naming: Naming | None = None
     has_one_writer: bool = False
 
@@ -31,6 +33,8 @@ class Traits:
     undoes_rows: bool = False
     """Whether a rollback is known to work. If not, tod tries one before it changes a table."""
     undoes_ddl: bool = False
+    keeps_order: bool = True
+    """Whether a plain SELECT keeps the order of its subquery's rows."""
     joins_by_hash: bool = False
     """Whether a merge is fast without an index."""
     own_key: str | None = None
@@ -52,6 +56,8 @@ class Traits:
     """Follows the type of a new table's text, where the default would not hold every character."""
     types: Mapping[str, str] = field(default_factory=dict)
     """The types that new columns get, where SQLAlchemy's choice would lose something."""
+    casts: Mapping[str, str] = field(default_factory=lambda: {"DATE": "DATE", "DOUBLE": "DOUBLE", "FLOAT": "DOUBLE"})
+    """What a query's CAST gives, by sqlglot's name for its type. Integers, decimals and text are alike everywhere."""
 
 
 _TEMPORAL = ("DATE", "TIME")
@@ -91,6 +97,7 @@ TRAITS = {
             "SET TEXTSIZE 2147483647",
             "SET LOCK_TIMEOUT 60000",
         ),
+        keeps_order=False,
         lock="SELECT TOP 1 1 FROM {} WITH (TABLOCKX, HOLDLOCK)",
         triggers=(
             "SELECT t.name, e.type_desc FROM sys.triggers t JOIN sys.trigger_events e ON e.object_id = t.object_id "
@@ -152,6 +159,7 @@ TRAITS = {
     "mariadb": _MYSQL,
     "sqlite": Traits(
         sqlglot="sqlite",
+        own_name="main",
         has_schemas=False,
         naming=Naming(blind_columns=True, blind_tables=True),
         has_one_writer=True,
@@ -172,6 +180,7 @@ TRAITS = {
         ),
         reading=("SET TRANSACTION READ ONLY",),
         single="BINARY_FLOAT",
+        casts={},
         with_offset="TIMESTAMP WITH TIME ZONE",
         types={"DOUBLE": "BINARY_DOUBLE", "TIMESTAMP": "TIMESTAMP", INSTANT: "TIMESTAMP WITH TIME ZONE"},
     ),

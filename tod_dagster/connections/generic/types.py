@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -13,6 +13,9 @@ from tod_dagster.connections.sql.type_names import is_plain_type
 from tod_dagster.engine.fit import Landing, as_text, unchanged
 from tod_dagster.engine.schema import Column, Native
 from tod_dagster.engine.types import INSTANT, TEXT
+
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.query_columns import Origin
 
 Type = sa.types.TypeEngine[Any]
 
@@ -56,6 +59,24 @@ def reflected(name: str, found: Type, nullable: bool, dialect: sa.Dialect, trait
     native = Native(f"sqlalchemy {dialect.name}" if is_built_in else "sqlalchemy", spelled(found, dialect))
     named = _BY_NAME.get(dialect.name, {}).get(native.type.partition("(")[0])
     return Column(name, named or _column_type(found, native.type, traits), nullable, native)
+
+
+def of_origin(name: str, origin: "Origin", traits: Traits) -> Column:
+    """A query's column, by a table's or by an expression that says its type. Any other has none."""
+    from sqlglot import exp
+
+    if isinstance(origin, Column):
+        return replace(origin, name=name, nullable=True)
+    if not isinstance(origin, exp.Cast):
+        return Column(name, "BIGINT" if isinstance(origin, exp.Count) else "")
+    if origin.to.is_type(*exp.DataType.INTEGER_TYPES):
+        return Column(name, "UBIGINT" if origin.to.is_type("ubigint") else "BIGINT")
+    if origin.to.is_type(*exp.DataType.TEXT_TYPES):
+        return Column(name, TEXT)
+    sizes = [int(each.name) for each in origin.to.expressions if each.name.isdecimal()]
+    if origin.to.is_type("decimal") and sizes:
+        return Column(name, _column_type(sa.Numeric(sizes[0], sum(sizes[1:])), "", traits))
+    return Column(name, traits.casts.get(origin.to.this.name, ""))
 
 
 def spelled(found: Type, dialect: sa.Dialect) -> str:

@@ -44,6 +44,7 @@ class MySQL(Server):
     publishes_groups: ClassVar = True
     # Whether the case of a table's name counts is a setting of the server, so tod never relies on it.
     naming: ClassVar = Naming(max_length=64, blind_columns=True, blind_tables=True)
+    dialect: ClassVar = "mysql"
 
     @contextmanager
     def session(self, writing: bool = False) -> Iterator["MySQLSession"]:

@@ -94,6 +94,11 @@ class Driver(Base):  # type: ignore[misc]
         elif self.open:
             super().close()
 
+    def fields(self, select: str) -> list[Any]:
+        """With the flags that a cursor's description lacks."""
+        self.query(f"{select} LIMIT 0")
+        return list(self._result.fields)
+
     def field_types(self, select: str) -> list[int]:
         with self.cursor() as cursor:
             cursor.execute(f"{select} LIMIT 0")

@@ -45,7 +45,7 @@ class Reading:
 
     def stream(self, schema: Schema) -> Iterator[pa.RecordBatch]:
         scan = self.scan
-        if not (scan.columns or scan.visible_rows or sees_every_column(self.session, scan.address.name)):
+        if not (scan.query or scan.columns or scan.visible_rows or sees_every_column(self.session, scan.address.name)):
             raise TodError(
                 f"{scan.address} has columns that the connection's user may not read, so a copy would lack them. "
                 "Ask for SELECT on the whole table, or name the columns that you want in the source's `columns`."
@@ -57,7 +57,7 @@ class Reading:
         for _, code, message in self.session.execute("SHOW WARNINGS"):
             if code in _CUT_SHORT:
                 raise TodError(
-                    f"The server cut {scan.address} short: {message.rstrip('.')}. "
+                    f"The server cut {'the query on ' * bool(scan.query)}{scan.address} short: {message.rstrip('.')}. "
                     "Raise that limit on the server, or read the tables below the view."
                 )
 
@@ -67,7 +67,9 @@ class Reading:
             for column in schema
             if types.is_padded(types.own(column)) and column.type != TEXT and not self.is_between_servers
         ]
-        for table in catalog.tables(self.session, self.scan.address.name):
+        for table in (
+            each for (name,) in self.session.scanned(self.scan) for each in catalog.tables(self.session, name)
+        ):
             if table.has_history:
                 notices.append("The table is system-versioned. Its current rows are read, without their history.")
             if self.session.driver.holds_snapshot and table.engine not in _HAVE_SNAPSHOTS:
@@ -81,6 +83,12 @@ class Reading:
         name, declared = self.session.quote(column.name), types.own(column)
         if column.type in types.HOLDABLE:
             return f"if({types.HOLDABLE[column.type].format(name)}, NULL, concat({name}))"
+        if (
+            column.type.startswith("DECIMAL")
+            and types.base(declared) == "decimal"
+            and types.column_type(declared) == TEXT
+        ):
+            return f"if(abs({name}) >= {10 ** (column.arrow.precision - column.arrow.scale)}, concat({name}), NULL)"
         if (charset := types.charset(declared)) not in charsets.EXACT:
             test = charsets.changes_bytes(name, charset) if self.is_between_servers else charsets.loses_characters(name)
             return f"if({test}, hex(left({name}, 100)), NULL)"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +13,7 @@ import pymysql
 from pymysql.constants import ER
 
 from tod_dagster.connections.definitions import Definition, Definitions
-from tod_dagster.connections.mysql import catalog, charsets, transfer, types
+from tod_dagster.connections.mysql import catalog, charsets, subqueries, transfer, types
 from tod_dagster.connections.mysql.counters import CHANGE_COUNTERS
 from tod_dagster.connections.mysql.dialect import OWN_KEY, WAIT_SECONDS, Dialect
 from tod_dagster.connections.mysql.reading import Reading, sees_every_column
@@ -30,6 +31,10 @@ from tod_dagster.engine.values.json_text import canonical_json
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.saving import digest
+
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.queries import Query
+    from tod_dagster.connections.sql.query_columns import Result
 
 _STORAGE = "ENGINE = InnoDB ROW_FORMAT = DYNAMIC"
 _KNOWN = "`tod known`"
@@ -134,6 +139,14 @@ class MySQLSession(Dialect):
 
     def is_clash(self, error: Exception) -> bool:
         return isinstance(error, pymysql.IntegrityError) and error.args[0] == ER.DUP_ENTRY
+
+    def result(self, select: str, result: "Result") -> list[Column]:
+        from tod_dagster.connections.mysql.results import columns_of
+
+        return columns_of(self, select, result)
+
+    def keeping_order(self, select: str, query: "Query") -> str:
+        return subqueries.in_order(select, query)
 
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         self._reading = Reading(self, scan, source)

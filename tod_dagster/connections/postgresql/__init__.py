@@ -82,6 +82,7 @@ class PostgreSQL(Server):
     publishes_groups: ClassVar = True
     levels: ClassVar = ("schema",)
     default_schema: ClassVar = "public"
+    dialect: ClassVar = "postgres"
     naming: ClassVar = Naming(max_length=63, in_bytes=True)
 
     @contextmanager

@@ -20,8 +20,17 @@ COLUMNS = f"""
     LEFT JOIN pg_type e ON e.oid IN (t.oid, t.typelem) AND e.typtype = 'e'
     ORDER BY a.attnum
 """
+# It is given an array of types and one of their modifiers. A pseudo-type, such as record, is one that no table has.
+TYPES = """
+    SELECT CASE WHEN t.typtype = 'p' THEN 'text' WHEN e.oid IS NULL THEN format_type(type, mod)
+            ELSE quote_ident(e.typname) || CASE WHEN e.oid = t.oid THEN '' ELSE '[]' END END,
+        ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = e.oid ORDER BY enumsortorder)
+    FROM unnest(%s::oid[], %s::int[]) WITH ORDINALITY u (type, mod, place) JOIN pg_type t ON t.oid = type
+    LEFT JOIN pg_type e ON e.oid IN (t.oid, t.typelem) AND e.typtype = 'e'
+    ORDER BY place
+"""
 # A snapshot shows no rows of a table that TRUNCATE or ALTER has given a new file since, nor of a dropped partition.
-REBUILT = f"""
+REBUILT = """
     WITH RECURSIVE read AS (
         SELECT relation AS oid FROM pg_locks WHERE pid = pg_backend_pid() AND relation >= 16384
         UNION SELECT inhrelid FROM pg_inherits JOIN read ON inhparent = read.oid
@@ -29,8 +38,8 @@ REBUILT = f"""
     SELECT 1 FROM read LEFT JOIN pg_class c USING (oid)
     WHERE CASE WHEN c.oid IS NULL THEN (pg_identify_object('pg_class'::regclass, read.oid, 0)).type <> 'index'
         ELSE relkind IN ('r', 'm') AND relfilenode IS DISTINCT FROM pg_relation_filenode(c.oid) END
-    UNION ALL SELECT 1 WHERE {OID} <> to_regclass(%s)
 """
+REPLACED = f"SELECT 1 WHERE {OID} <> to_regclass(%s)"
 # The tables that inherit from one, at any depth. Partitions are not among them.
 HEIRS = f"""
     WITH RECURSIVE heirs (oid) AS (

@@ -98,7 +98,7 @@ class Reading:
     def admitted(self) -> list[str]:
         """The notices of what the rows will lack, unless that is refused."""
         notices = self.policies.admit(self.scan) + self._large_objects()
-        if heirs := self.session.heirs(self.scan.address.path):
+        if not self.scan.query and (heirs := self.session.heirs(self.scan.address.path)):
             notices.append(
                 f"Only the own rows of {self.scan.address} are read. The tables that inherit from it are datasets of "
                 f"their own: {listed('.'.join(each) for each in heirs)}. A view of it has the rows of all."
@@ -146,7 +146,7 @@ class Reading:
                 session.execute(f"SELECT count(convert_to({name}::text, 'UTF8')) FROM {self.source}")
             except _UNDECODABLE as error:
                 raise TodError(
-                    f"{self.scan.address}: column {column.name} holds bytes that cannot be read as text "
+                    f"{self.scan.subject}: column {column.name} holds bytes that cannot be read as text "
                     f"({error.diag.message_primary}). The database's encoding is {encoding}. Mend them there, or read "
                     f"a view that names their true encoding, as in "
                     f"convert_from(convert(convert_to({name}, 'SQL_ASCII'), 'LATIN1', 'UTF8'), 'UTF8')."

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 import psycopg
 import pyarrow as pa
@@ -26,6 +27,9 @@ from tod_dagster.engine.schema import Column, Native, Schema
 from tod_dagster.engine.values.json_text import canonical_json
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError
+
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.query_columns import Result
 
 _KINDS = {"r": "table", "p": "table", "f": "table", "v": "view", "m": "materialized view"}
 _NAME = r'(?:\w+|"(?:[^"]|"")+")'
@@ -79,11 +83,27 @@ class PostgresSession(Inheritance):
             found.append(Definition((schema, name), sql, False, tuple(parameters), search, table and tuple(table)))
         return Definitions(self.dialect, tuple(found), database)
 
+    def result(self, select: str, result: "Result") -> list[Column]:
+        """The server parses it alone, so it is one statement that cannot break out of its parentheses."""
+        connection = self.driver.pgconn
+        found = connection.prepare(b"", select.encode())
+        found = found if found.error_message else connection.describe_prepared(b"")
+        if found.error_message:
+            raise psycopg.errors.error_from_result(found)
+        places = range(found.nfields)
+        declared = self.execute(catalog.TYPES, list(map(found.ftype, places)), list(map(found.fmod, places)))
+        return [
+            Column(name.decode(), types.column_type(native), native=Native(types.KIND, native, tuple(labels)))
+            for name, (native, labels) in zip((found.fname(at) or b"" for at in places), declared, strict=True)
+        ]
+
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         self._end_with_client()
         reading = self._readings[source] = Reading(self, scan, schema, source)
-        if self.execute(catalog.REBUILT, *scan.address.path, self.whole_name(scan.address.path)):
-            raise SnapshotLost(f"{scan.address} was emptied, rebuilt or replaced after the run began to read")
+        replaced = (self.execute(catalog.REPLACED, *path, self.whole_name(path)) for path in self.scanned(scan))
+        if self.execute(catalog.REBUILT) or any(replaced):
+            table = f"A table of the query on {scan.address}" if scan.query else scan.address
+            raise SnapshotLost(f"{table} was emptied, rebuilt or replaced after the run began to read")
         return reading.settled(prove, self.only_describes), reading.notices
 
     def stream(self, schema: Schema, source: str) -> Iterator[pa.RecordBatch]:

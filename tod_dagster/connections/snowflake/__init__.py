@@ -48,6 +48,7 @@ class Snowflake(Server):
     levels: ClassVar = ("database", "schema")
     default_schema: ClassVar = "PUBLIC"
     naming: ClassVar = NAMING
+    dialect: ClassVar = "snowflake"
     one_time_secrets: ClassVar = ("passcode",)
 
     @model_validator(mode="after")
@@ -58,6 +59,13 @@ class Snowflake(Server):
     @cached_property
     def account(self) -> Account:
         return Account.at(self.url)
+
+    @property
+    def own_name(self) -> None:
+        """A path has its database."""
+
+    def home(self, container: Names) -> Names:
+        return super().home(container or self.stored_path(self.account.home))
 
     def global_name(self, path: Names) -> tuple[str, str]:
         return f"snowflake://{self.account.name}", ".".join(self.stored_path(path))

@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from snowflake.connector import ProgrammingError, SnowflakeConnection
+from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from tod_dagster.connections.definitions import Definition, Definitions
 from tod_dagster.connections.policies import uses
@@ -29,6 +30,9 @@ from tod_dagster.engine.types import TEXT
 from tod_dagster.engine.values.json_text import canonical_json
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError
+
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.query_columns import Result
 
 _PAGE = 10_000
 _ABSENT = (2003, 2043)
@@ -166,6 +170,16 @@ class SnowflakeSession(Session):
     def referrers(self, path: Names) -> list[tuple[str, Names]]:
         return self._keys(path, "EXPORTED", "fk")
 
+    def result(self, select: str, result: "Result") -> list[Column]:
+        with self.driver.cursor() as cursor:
+            described = cursor.describe(select) or []
+        copies, columns = result.copies([each.name for each in described]), []
+        for each in described:
+            declared = types.described(FIELD_ID_TO_NAME[each.type_code], each.precision, each.scale)
+            own = Column(each.name, types.column_type(declared), native=Native(types.KIND, declared))
+            columns.append(copies.get(each.name, own))
+        return columns
+
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         zoned = [each.name for each in schema if each.native and types.family(each.native.type) == "TIMESTAMP_TZ"]
         found = dict.fromkeys(zoned, TEXT) if scan.bound_for == types.KIND else {}
@@ -188,8 +202,11 @@ class SnowflakeSession(Session):
     def stream(self, schema: Schema, source: str) -> Iterator[pa.RecordBatch]:
         scan, notices = self._settled.get(source, (None, []))
         # Not in `settle`, since a table is described whatever its policies.
-        if scan and (table := self.table(scan.address.path)):
-            notices += policies(self, table.path, table.kind, partial(uses, scan), source).admit(scan)
+        if scan:
+            tables = filter(None, map(self.table, self.scanned(scan)))
+            found = (policies(self, each.path, each.kind, partial(uses, scan), source) for each in tables)
+            notices += dict.fromkeys(notice for each in found for notice in each.admit(scan))
+            source += self.reordered(scan, schema, notices)
         stays = scan is not None and scan.bound_for == types.KIND
         yield from transfer.fetched(self.driver, schema, source, stays)
 

@@ -79,6 +79,13 @@ def spelled(text: str) -> str | None:
     return f"{family(default)}({found[2]}{scale})" if sizes(default) else None
 
 
+def described(family: str, precision: int | None, scale: int | None) -> str:
+    """The type of a result's column, as DESCRIBE would spell it. Text gets the greatest length."""
+    if family == "FIXED":
+        return f"NUMBER({precision or 38},{scale or 0})"
+    return spelled(f"{family}({scale})" if family.startswith("TIME") and scale is not None else family) or family
+
+
 def column_type(declared: str) -> str:
     """The type that the values are taken to have until one proves wider: integers and times have no narrower kind."""
     if family(declared) == "NUMBER":

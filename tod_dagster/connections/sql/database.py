@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pyarrow as pa
 from pydantic import PrivateAttr
@@ -13,7 +13,7 @@ from tod_dagster.connections.base import Connection, Entry
 from tod_dagster.connections.definitions import Definitions
 from tod_dagster.connections.sql import state
 from tod_dagster.connections.sql.fitting import TableFit, fit_table
-from tod_dagster.connections.sql.session import Naming, Session, Table
+from tod_dagster.connections.sql.session import Derived, Naming, Session, Table
 from tod_dagster.connections.sql.transaction import Transaction
 from tod_dagster.connections.structure.builder import Builder
 from tod_dagster.connections.structure.construction import Construction
@@ -23,8 +23,9 @@ from tod_dagster.connections.structure.values import family_of
 from tod_dagster.connections.structure.view_stage import ViewStage
 from tod_dagster.connections.writes import Lone, Publication, Stage, Write
 from tod_dagster.engine.fit import Fit, text_of
+from tod_dagster.engine.parameters import Values
 from tod_dagster.engine.rows import SAMPLE_ROWS, Packed, Rows, Widened
-from tod_dagster.engine.scan import Among, Scan
+from tod_dagster.engine.scan import QUERY, Among, Scan
 from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.engine.spool import Workbench
 from tod_dagster.engine.types import TEXT
@@ -33,12 +34,17 @@ from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, excerpt, listed
 from tod_dagster.project.settings import Limits
 
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.queries import Query, Reference
+
 
 class Database(Connection):
     levels: ClassVar[tuple[str, ...]] = ()
     """The containers between the connection and a table."""
     default_schema: ClassVar[str | None] = None
     naming: ClassVar[Naming] = Naming()
+    dialect: ClassVar[str | None] = None
+    """sqlglot's name for its SQL. Without one, it takes no query."""
 
     _reading: Callable[[], AbstractContextManager[Session]] | None = PrivateAttr(None)
 
@@ -62,6 +68,41 @@ class Database(Connection):
     def depth(self) -> int:
         """The length of a table's path."""
         return len(self.levels) + 1
+
+    @property
+    def own_name(self) -> str | None:
+        """What its SQL may put before a table's path."""
+        return None
+
+    def home(self, container: Names) -> Names:
+        """Where a query on a container looks for a bare name, as far as that is known."""
+        is_missing = len(container) == len(self.levels) - 1
+        return (*container, self.default_schema) if is_missing and self.default_schema else container
+
+    def parsed(self, query: str, values: Values | None = None) -> "Query":
+        """`values` are for one whose parameters no session has bound. That tells what it names, and is not run."""
+        from tod_dagster.connections.sql import queries
+
+        if not (self.dialect and queries.understands(self.dialect)):
+            raise TodError(f"tod cannot tell what SQL does in {self.name}. Make a view of the query, and read that.")
+        return queries.parsed(query if values is None else queries.filled(query, values, self.dialect), self.dialect)
+
+    def path_in(self, container: Names, table: "Reference") -> Names | None:
+        """That of a table which a query on a container names. None for one in another database."""
+        from tod_dagster.connections.sql.queries import is_closed
+
+        names = table.written if self.naming.blind_tables else table.folded
+        names, home = tuple(name or self.default_schema or "" for name in names), self.home(container)
+        if len(names) == self.depth + 1 and names[0].casefold() == (self.own_name or "").casefold():
+            names = names[1:]
+        if len(names) > self.depth:
+            if self.dialect and is_closed(self.dialect):
+                raise TodError(f"{'.'.join(table.written)} is not in {self.name}. Read it with a source of its own.")
+            return None
+        if len(home) < self.depth - len(names):
+            shape = "/".join((self.name, *(level.upper() for level in self.levels)))
+            raise TodError(f"it is not known where {'.'.join(table.written)} is. Give the dataset as {shape}.")
+        return (*home[: self.depth - len(names)], *names)
 
     def test(self) -> None:
         self.children(())
@@ -137,7 +178,7 @@ class Database(Connection):
                     if not prove:
                         raise Widened from None
                     raise TodError(
-                        f"{scan.address}: {excerpt(misfit.value)} in column {misfit.column} cannot be read exactly. "
+                        f"{scan.subject}: {excerpt(misfit.value)} in column {misfit.column} cannot be read exactly. "
                         "Mend it there, or read a view that casts the column to text."
                     ) from None
 
@@ -178,6 +219,9 @@ class Database(Connection):
         return position
 
     def _table(self, session: Session, scan: Scan) -> Table:
+        if scan.query:
+            derived = session.derived[scan.address.path, scan.query] = self._derived(session, scan, scan.query)
+            return derived
         path = scan.address.path
         if table := session.table(path) if len(path) == self.depth else None:
             if scan.settings.keys() - Limits.model_fields.keys():
@@ -190,23 +234,57 @@ class Database(Connection):
             raise TodError(f"{scan.address} is a {entry.kind}. Name one of its tables: see `tod ls {scan.address}`.")
         raise self.missing(path)
 
+    def _derived(self, session: Session, scan: Scan, text: str) -> Derived:
+        """Its bare names are qualified in its text, so it means the same in any session and inside any statement."""
+        from tod_dagster.connections.sql.query_columns import Result
+
+        with _about(scan):
+            query = self.parsed(session.bound(text, scan.values))
+            paths = {each: path for each in query.references if (path := self.path_in(scan.address.path, each))}
+        found = {}
+        for path in dict.fromkeys(paths.values()):
+            if not (table := session.table(path)):
+                raise self.missing(path)
+            found[path] = table
+
+        def prefix(table: "Reference") -> str:
+            lacking = self.depth - len(table.folded)
+            return f"{session.name(found[paths[table]].path[:lacking])}." if lacking > 0 else ""
+
+        select = query.qualified(prefix)
+        select = session.keeping_order(select, query) if query.is_ordered else select
+        result = Result(query, {each.written: found[path].schema for each, path in paths.items()})
+        with _about(scan):
+            columns = session.result(select, result)
+            result.check_names([each.name for each in columns], self.naming.blind_columns)
+            if not columns:
+                raise TodError("it has no columns. Select at least one.")
+            if unknown := [each.name for each in columns if not each.type]:
+                raise TodError(
+                    f"{self.name} does not tell the exact type of {listed(unknown)}. Cast that to an integer, a "
+                    "DECIMAL with its digits or text. Or make a view of the query, and read that."
+                )
+        source, tables = f"({select}) {session.quote(QUERY)}", tuple(found.values())
+        return Derived(scan.address.path, Schema(tuple(columns)), "query", query=query, source=source, tables=tables)
+
     def _query(self, session: Session, scan: Scan) -> tuple[Schema, str]:
         table = self._table(session, scan)
-        schema = table.schema.select(scan.columns or table.schema.names, str(scan.address))
+        schema = table.schema.select(scan.columns or table.schema.names, scan.subject)
         return schema, f"SELECT {session.column_list(schema.names)} {self._selection(session, scan, table)}"
 
     def _selection(self, session: Session, scan: Scan, table: Table) -> str:
         conditions = []
         if scan.where:
-            conditions.append(session.condition(session.bound(scan.where, scan.values), f"{scan.address}, where"))
+            conditions.append(session.condition(session.bound(scan.where, scan.values), f"{scan.subject}, where"))
         if scan.among:
             conditions.append(
-                session.having(table.schema.select(scan.among.columns, str(scan.address)).columns, scan.among.keys)
+                session.having(table.schema.select(scan.among.columns, scan.subject).columns, scan.among.keys)
             )
         if since := scan.since:
             recent = session.compare(since.column, ">=", since.value)
             conditions.append(f"({recent} OR {session.quote(since.column.name)} IS NULL)")
-        return f"FROM {session.name(table.path)}" + (f" WHERE {' AND '.join(conditions)}" if conditions else "")
+        source = table.source if isinstance(table, Derived) else session.name(table.path)
+        return f"FROM {source}" + (f" WHERE {' AND '.join(conditions)}" if conditions else "")
 
     def target(self, into: Names, within: Names, suffix: str) -> Names:
         missing = self.depth - len(into)
@@ -224,8 +302,7 @@ class Database(Connection):
         return tuple(self.naming.stored(name) for name in (*into, *names))
 
     def stored_path(self, path: Names) -> Names:
-        stored = (self.naming.stored(name) for name in path)
-        return tuple(name.lower() if self.naming.blind_tables else name for name in stored)
+        return self.naming.path(path)
 
     def fit(self, write: Write, schema: Schema) -> Fit:
         self.require_writable()
@@ -323,3 +400,11 @@ class Database(Connection):
                 session.commit()
         if not table:
             raise self.missing(path)
+
+
+@contextmanager
+def _about(scan: Scan) -> Iterator[None]:
+    try:
+        yield
+    except TodError as error:
+        raise TodError(f"{scan.subject}: ", error) from None

@@ -17,6 +17,12 @@ _SCHEMES = {
 
 
 class Server(Remote, Database):
+    @property
+    def own_name(self) -> str | None:
+        url = urlsplit(self.url)
+        options = dict(parse_qsl(url.query))
+        return unquote(url.path.lstrip("/")) or options.get("service_name") or options.get("dbname")
+
     def global_name(self, path: Names) -> tuple[str, str]:
         url = urlsplit(self.url)
         scheme, options = url.scheme.partition("+")[0], dict(parse_qsl(url.query))
@@ -24,8 +30,7 @@ class Server(Remote, Database):
         place = url.netloc.rpartition("@")[2] or options.get("host") or "localhost"
         if not re.search(r":\d+$", place) and (given := options.get("port") or port):
             place = f"{place}:{given}"
-        database = unquote(url.path.lstrip("/")) or options.get("service_name") or options.get("dbname")
-        return f"{scheme}://{place}", ".".join(filter(None, (database, *path)))
+        return f"{scheme}://{place}", ".".join(filter(None, (self.own_name, *path)))
 
     def lock_subject(self, path: Names) -> str:
         return f"{self.url} {self.stored_path(path)}"

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
@@ -22,6 +22,11 @@ from tod_dagster.engine.sql.quoting import literal, quoted
 from tod_dagster.engine.types import TEXT
 from tod_dagster.engine.values.casts import plain_number
 from tod_dagster.project.address import Names
+from tod_dagster.project.errors import TodError
+
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.queries import Query
+    from tod_dagster.connections.sql.query_columns import Result
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,17 @@ class Table:
     """The columns that the database fills when given no value: defaults and identities."""
     computed: frozenset[str] = frozenset()
     """The columns that cannot be given a value."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Derived(Table):
+    """A source's query, as if it were a view. Its `path` is where its bare names were looked for."""
+
+    query: "Query"
+    source: str
+    """What follows FROM to read it."""
+    tables: tuple[Table, ...]
+    """Those that it names."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +75,10 @@ class Naming:
         if self.in_bytes:
             return name.encode()[: self.max_length].decode(errors="ignore")
         return name[: self.max_length]
+
+    def path(self, path: Names) -> Names:
+        """Two that are equal here are one table."""
+        return tuple(name.lower() if self.blind_tables else name for name in map(self.stored, path))
 
     def column_identity(self, name: str) -> str:
         return self.stored(name).lower() if self.blind_columns else self.stored(name)
@@ -163,6 +183,41 @@ class Session(ABC):
     def definitions(self) -> Definitions:
         """The views, procedures and functions, as far as the catalog shows them."""
         return Definitions()
+
+    # A source's query
+
+    def result(self, select: str, result: "Result") -> list[Column]:
+        """The columns of a SELECT, without running it. A type that cannot be known is ""."""
+        raise TodError("this kind of connection takes none. Make a view of it, and read that.")
+
+    def keeping_order(self, select: str, query: "Query") -> str:
+        """A query with an ORDER BY, so that it also holds inside another."""
+        return select
+
+    @cached_property
+    def derived(self) -> dict[tuple[Names, str | None], Derived]:
+        """The last that each query has given, by its scan's path and text."""
+        return {}
+
+    def scanned(self, scan: Scan) -> list[Names]:
+        """The tables and views that a scan names."""
+        if not scan.query:
+            return [scan.address.path]
+        return [each.path for each in self.derived[scan.address.path, scan.query].tables]
+
+    def reordered(self, scan: Scan, schema: Schema, notices: list[str]) -> str:
+        """What follows a scan's source, called `r`, in a database that drops the order of a subquery."""
+        derived = self.derived.get((scan.address.path, scan.query))
+        if not (derived and derived.query.is_ordered):
+            return ""
+        keys = derived.query.order(derived.schema.names)
+        if keys and all(name in schema.names for name, _, _ in keys):
+            return " ORDER BY " + ", ".join(self.sort_key(f"r.{self.quote(name)}", *how) for name, *how in keys)
+        notices.append("The query's rows may come in another order. To keep it, sort only by columns that are read.")
+        return ""
+
+    def sort_key(self, column: str, descends: bool, nulls_first: bool) -> str:
+        return f"{column}{' DESC' * descends} NULLS {'FIRST' if nulls_first else 'LAST'}"
 
     # Reading. A `source` is whatever can follow FROM.
 

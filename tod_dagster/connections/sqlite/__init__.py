@@ -43,6 +43,11 @@ class SQLite(Embedded):
     snapshots: ClassVar = "own"
     publishes_groups: ClassVar = True
     naming: ClassVar = Naming(blind_columns=True, blind_tables=True)
+    dialect: ClassVar = "sqlite"
+
+    @property
+    def own_name(self) -> str:
+        return "main"
 
     @contextmanager
     def session(self, writing: bool = False, enforcing: bool = True) -> Iterator[SQLiteSession]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +29,9 @@ from tod_dagster.engine.types import TEXT
 from tod_dagster.engine.values.casts import Misfit
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, listed
+
+if TYPE_CHECKING:
+    from tod_dagster.connections.sql.query_columns import Result
 
 _TABLES = (
     r"SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\_%' ESCAPE '\'"
@@ -168,6 +171,12 @@ class SQLiteSession(GroupSession):
     def restore_triggers(self) -> None:
         for sql in self.dropped_triggers:
             self.execute(sql)
+
+    def result(self, select: str, result: "Result") -> list[Column]:
+        """What is computed has no declared type, so its values decide."""
+        names = [each[0] for each in self.driver.execute(f"SELECT * FROM ({select}) LIMIT 0").description]
+        copies = result.copies(names)
+        return [copies.get(name) or Column(name, TEXT, native=Native(values.KIND, "")) for name in names]
 
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         self.verbatim = scan.bound_for == values.KIND

@@ -51,7 +51,8 @@ def compile_flow(
 
     `foresee` gives the columns of a computed node that declares none, if it can.
     """
-    result = CompiledFlow({name: Relation(name, schema) for name, schema in schemas.items()})
+    ordered = {name for name, source in flow.sources.items() if source.is_ordered}
+    result = CompiledFlow({name: Relation(name, schema, name in ordered) for name, schema in schemas.items()})
     linked = flow.readers(flow.used or flow.nodes)
     for name, node in flow.transforms.items():
         if not all(link in result.relations for link in flow.inputs(name)):

@@ -1,6 +1,6 @@
 """One flow, saved or not, checked against the real schemas. No dataset is written."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +16,8 @@ from tod_dagster.flows.faults import Fault, Remark, blaming
 from tod_dagster.flows.flow import Flow
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.masking import copied
+from tod_dagster.flows.nodes.source import Source
+from tod_dagster.flows.query_schemas import as_they_are, foreseen
 from tod_dagster.flows.writing.designs import Carrying, carryings
 from tod_dagster.flows.writing.modes import fit_of
 from tod_dagster.flows.writing.staging import view_notice
@@ -58,8 +60,18 @@ def check_flow(
     for name, source in flow.sources.items():
         with checked.about(name):
             connection = catalog.holder(source.dataset)
+            if source.query and (awaited := _awaited(catalog, library, flow, source, coming)):
+                unwritten.add(name)
+                made = "; ".join(f"{listed(makers)} has made {table}" for table, makers in awaited.items())
+                checked.notices.append(Remark(f"the database checks it once {made}.", name, "query"))
+                to_come = {
+                    own: coming[each] for own in awaited for each in (own, *library.written_in(own)) if each in coming
+                }
+                found = foreseen(catalog, source, as_they_are(catalog, source) | to_come)
+                checked.schemas |= {name: found[0]} if found and found[1] else {}
+                continue
             is_written = library.written_in(flow.asset(source.dataset)) or source.dataset in coming
-            if is_written and connection.entry(source.dataset.path) is None:
+            if is_written and not source.query and connection.entry(source.dataset.path) is None:
                 unwritten.add(name)
                 if schema := coming.get(source.dataset):
                     checked.schemas[name] = schema.select(source.columns or schema.names, str(source.dataset))
@@ -69,7 +81,7 @@ def check_flow(
                 unwritten.add(name)
                 continue
             checked.schemas[name] = connection.describe(source.narrow(catalog.scan(source.dataset)))
-            catalog.restudy(source.dataset)
+            catalog.restudy(*source.datasets)
 
     def foresee(name: str) -> Schema | None:
         return None if unwritten.intersection(flow.upstream(name)) else _sampled(catalog, flow, name, reuse)
@@ -99,6 +111,19 @@ def check_flow(
                 checked.notices += [Remark(notice, name) for notice in fit.notices]
                 catalog.restudy(sink.dataset)
     return checked
+
+
+def _awaited(
+    catalog: Catalog, library: Library, flow: Flow, source: Source, coming: Collection[Address]
+) -> dict[Address, list[str]]:
+    """The tables of a query that are not there yet, each with what will make it."""
+    awaited, own, connection = {}, recall_own(catalog.project), catalog.holder(source.dataset)
+    for table in (each for each in source.datasets if connection.entry(each.path) is None):
+        writers = (name for each in library.written_in(flow.asset(table)) for name in library.writers[each])
+        awaited[table] = [*dict.fromkeys(writers), *own.makers(table)] or ["an earlier flow"] * (table in coming)
+        if not awaited[table]:
+            raise connection.missing(table.path)
+    return awaited
 
 
 def _sampled(catalog: Catalog, flow: Flow, name: str, reuse: bool) -> Schema:

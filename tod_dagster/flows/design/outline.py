@@ -12,6 +12,8 @@ _LINKS = ("input", "repository", "function")
 _COLUMNS = ("column", "donor_column")
 _OPEN = ("type", "description", "dataset")
 _QUOTES_A_VALUE = re.compile(r"['$]|\b\d|--|/\*")
+_MAY_QUOTE_A_VALUE = re.compile(rf'{_QUOTES_A_VALUE.pattern}|["#]|//')
+"""In the SQL of any database."""
 
 
 @cache
@@ -47,6 +49,7 @@ def _masked(value: Any, schema: Any, root: Mapping[str, Any], has_names: bool) -
     for each in variants:
         kind = each.get("x-tod")
         is_bare_sql = kind in ("expression", "query") and not _QUOTES_A_VALUE.search(str(value))
+        is_bare_sql |= kind == "database_query" and not _MAY_QUOTE_A_VALUE.search(str(value))
         if (has_names and (is_bare_sql or kind in _COLUMNS)) or kind in _LINKS or value in each.get("enum", ()):
             return value
     return value if value is None or isinstance(value, bool) else HIDDEN

@@ -35,7 +35,8 @@ def sample(catalog: Catalog, source: Source, bench: Bench, trust_tables: bool = 
     """
     scan = source.narrow(catalog.scan(source.dataset))
     stamp, folder = _stamp(catalog, scan), _folder(catalog.project)
-    own = digest(scan.address, scan.columns, scan.where, scan.values, scan.visible_rows, sorted(scan.settings.items()))
+    chosen = scan.query, scan.columns, scan.where, scan.values
+    own = digest(scan.address, *chosen, scan.visible_rows, sorted(scan.settings.items()))
     holder = catalog.holder(scan.address)
     path = folder / f"{own}-{digest(stamp or holder.describe(scan), holder.model_dump())}.parquet"
     if (stamp or trust_tables) and path.exists():

@@ -85,7 +85,7 @@ def repository_of(flow: Flow, source: str) -> str | None:
 def _with_repositories(flow: Flow, sink: str, feed: Feed) -> Feed:
     if not (repositories := flow.repositories(sink)):
         return feed
-    sources = {name: flow.sources[name].dataset for name in flow.upstream(sink) if name in flow.sources}
-    plain = {dataset for name, dataset in sources.items() if not repository_of(flow, name)}
-    looked_up = dict.fromkeys(dataset for dataset in sources.values() if dataset not in plain)
+    sources = (name for name in flow.upstream(sink) if name in flow.sources and not repository_of(flow, name))
+    plain = {dataset for name in sources for dataset in flow.sources[name].datasets}
+    looked_up = [dataset for dataset in flow.reads(sink) if dataset not in plain]
     return replace(feed, repositories=tuple(repositories), looked_up=tuple(looked_up))

@@ -88,7 +88,7 @@ class PivotedNames:
 
     def nodes_reached(self, flow: Flow) -> set[str]:
         """Those whose settings may spell such a name."""
-        reached = {name for name, source in flow.sources.items() if self.reach(source.dataset)}
+        reached = {name for name, source in flow.sources.items() if any(map(self.reach, source.datasets))}
         for name in flow.nodes:
             feeders = [flow.outputs[link].node for link in flow.inputs(name)]
             reached |= {name} if reached.intersection(feeders) or _has_open_pivot(flow, feeders) else set()

@@ -1,6 +1,6 @@
 """A source's columns in terms of its dataset's, through its `where` and the dataset's `selection`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,21 +9,29 @@ from tod_dagster.connections.sql.database import Database
 from tod_dagster.engine.column_lineage import trace_select
 from tod_dagster.engine.column_lineage.uses import Field, Traced, Use, merged, through
 from tod_dagster.engine.parameters import bound
-from tod_dagster.engine.scan import Scan
+from tod_dagster.engine.scan import QUERY, Scan
+from tod_dagster.engine.schema import Schema
 from tod_dagster.engine.sql.quoting import quoted
+from tod_dagster.flows.nodes.query_tables import database_of
 from tod_dagster.flows.nodes.source import Source
+from tod_dagster.flows.query_schemas import as_they_are, last_seen, query_of
 from tod_dagster.layouts.stacking import selection_sql
-from tod_dagster.project.address import Address
+from tod_dagster.project.address import Address, Names
 from tod_dagster.project.errors import TodError
 
 
-def trace_source(catalog: Catalog, source: Source, names: Sequence[str]) -> Traced:
-    """`names` are the columns that it gives."""
+def trace_source(
+    catalog: Catalog, source: Source, names: Sequence[str], coming: Mapping[Address, Schema] = {}
+) -> Traced:
+    """`names` are the columns that it gives. `coming` has the tables that flows will write, for a query."""
     scan = replace(source.narrow(catalog.scan(source.dataset)), columns=None, where=None)
     selection = scan.settings.get("selection")
-    every = _names(catalog, scan) if source.columns and (source.where or selection) else names
+    every = _names(catalog, scan) if source.columns and (source.where or source.query or selection) else names
     table = Traced.table(str(source.dataset), every or names)
-    if selection:
+    if source.query:
+        table = _queried(catalog, source, every, last_seen(catalog, source, coming) | as_they_are(catalog, source))
+        every = every or names
+    elif selection:
         table = _selected(catalog, scan, table, every, is_saved="selection" not in source.layout)
     elif source.layout:
         table = _reread(catalog, source, table)
@@ -31,6 +39,17 @@ def trace_source(catalog: Catalog, source: Source, names: Sequence[str]) -> Trac
         table = replace(table, rows=merged(table.rows, _chosen(catalog, source, table, is_whole=bool(every))))
     fields = {field.name: field for field in table.fields}
     return replace(table, fields=tuple(fields.get(name) or Field(name, table.values) for name in names))
+
+
+def _queried(catalog: Catalog, source: Source, names: Sequence[str] | None, known: Mapping[Address, Schema]) -> Traced:
+    def find(written: Names) -> Traced:
+        if not (table := source.named and source.named.tables.get(written)):
+            doubt = f"It reads {'.'.join(written)}, which is no dataset of {source.dataset.connection}."
+            return Traced((Field(None, (), is_many=True),), unresolved=(doubt,))
+        return Traced.table(str(table), known[table].names if table in known else None)
+
+    query = query_of(catalog, source)
+    return trace_select(query.text, query.dialect, find, names)
 
 
 def _names(catalog: Catalog, scan: Scan) -> list[str] | None:
@@ -70,6 +89,9 @@ def _reread(catalog: Catalog, source: Source, table: Traced) -> Traced:
 def _chosen(catalog: Catalog, source: Source, table: Traced, is_whole: bool) -> tuple[Use, ...]:
     """In a database, the condition may read other tables."""
     address, where = source.dataset, str(source.where)
+    if source.query:
+        database = database_of(catalog, address)
+        address = database.address((*database.home(address.path), QUERY))
 
     def find(parts: tuple[str, ...]) -> Traced:
         other = Address(address.connection, (*address.path[: -len(parts)], *parts)[-len(address.path) :])

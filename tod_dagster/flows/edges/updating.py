@@ -20,6 +20,7 @@ from tod_dagster.flows.masking import withheld
 from tod_dagster.flows.nodes.base import Computed
 from tod_dagster.flows.nodes.sink import Sink
 from tod_dagster.flows.nodes.source import Source
+from tod_dagster.flows.query_schemas import described, foreseen, last_seen
 from tod_dagster.flows.writing.modes import fit_of
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, TransientError
@@ -63,13 +64,15 @@ class _Tracing:
         for name in (each for each in flow.used if each in flow.sources):
             try:
                 with blaming_plugins():
-                    schemas[name] = self._schema(flow.sources[name])
+                    source = flow.sources[name]
+                    schemas[name] = self._of_query(flow, name, sampled) if source.query else self._schema(source)
             except TodError as error:
                 unknown[name] = withheld(error) if name in flow.unmasked else str(error)
         targets = (self.catalog.schemas.recall(each) for each in flow.targets)
         inputs = digest(
             *((name, [(each.name, each.type) for each in schema], schema.key) for name, schema in schemas.items()),
             *(each.schema.names for each in targets if each and each.schema),
+            *(schema.names for each in flow.sources.values() if each.query for schema in self._tables(each).values()),
         )
         kept = {name: cache.recall(self.catalog, flow, name) for name in flow.sinks}
         made = {name: each for name, each in sampled.items() if isinstance(flow.nodes.get(name), Computed)}
@@ -102,13 +105,34 @@ class _Tracing:
             raise fault
         return schema.select(source.columns or schema.names, str(dataset))
 
+    def _of_query(self, flow: Flow, name: str, sampled: Mapping[str, Schema]) -> Schema:
+        source, fault = flow.sources[name], TodError(f"The columns of its node {name} are not known yet.")
+        if source.dataset.connection not in self.unreachable and all(map(self.catalog.schemas.recall, source.datasets)):
+            try:
+                return described(self.catalog, flow.name, name, source, sampled.get(name))
+            except TodError as error:
+                self.unreachable |= {source.dataset.connection} if isinstance(error, TransientError) else set()
+                fault = error
+        if not (found := foreseen(self.catalog, source, self._tables(source))):
+            raise fault
+        return found[0]
+
+    def _tables(self, source: Source) -> dict[Address, Schema]:
+        spellings = ((table, each) for table in source.datasets for each in (table, *self.library.written_in(table)))
+        coming = {table: self.coming[each] for table, each in spellings if each in self.coming}
+        return last_seen(self.catalog, source, coming)
+
     def _traced(
         self, flow: Flow, schemas: Mapping[str, Schema], made: Mapping[str, Schema], unknown: dict[str, str]
     ) -> Iterator[tuple[str, Cached]]:
         compiled = compile_flow(flow, schemas, foresee=made.get)
         unknown |= {str(fault.node): fault.at(flow.where) for fault in compiled.faults}
         unknown |= {name: f"The data decides the columns of its node {name}. Run it once." for name in compiled.waiting}
-        traced = {name: trace_source(self.catalog, flow.sources[name], each.names) for name, each in schemas.items()}
+        traced = {
+            name: trace_source(self.catalog, source, schema.names, self._tables(source) if source.query else {})
+            for name, schema in schemas.items()
+            if (source := flow.sources[name])
+        }
         for name, node in compiled.nodes.items():
             traced |= trace_node(flow, name, node.steps, {link: traced[link] for link in flow.inputs(name)})
         for name, sink in flow.sinks.items():

@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, StringConstraints, model_validator
 
-from tod_dagster.flows.nodes.filling import as_layout, as_sql
+from tod_dagster.flows.nodes.filling import as_layout, as_sql, as_written
 from tod_dagster.project.errors import nearest
 from tod_dagster.project.models import Model
 
@@ -45,6 +45,8 @@ Value = Annotated[str, BeforeValidator(as_text)]
 Expression = Annotated[_Sql, BeforeValidator(as_sql), Field(json_schema_extra={"x-tod": "expression"})]
 """An expression in DuckDB's SQL over the input's columns."""
 Query = Annotated[_Sql, BeforeValidator(as_sql), Field(json_schema_extra={"x-tod": "query"})]
+DatabaseQuery = Annotated[_Text, BeforeValidator(as_written), Field(json_schema_extra={"x-tod": "database_query"})]
+"""A SELECT in a connection's own SQL."""
 LayoutSettings = Annotated[dict[str, Any], BeforeValidator(as_layout)]
 
 

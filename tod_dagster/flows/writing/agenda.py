@@ -103,7 +103,7 @@ def agenda_of(run: Run, library: Library, steps: Sequence[Step], targets: Collec
         flow = flows[sink.flow]
         sources = [NodeRef(flow.name, name) for name in flow.upstream(sink.node) if name in flow.sources]
         for source in sources:
-            written = library.written_in(flow.sources[source.node].dataset)
+            written = (target for each in flow.sources[source.node].datasets for target in library.written_in(each))
             feeders[source] = [writers[each] for each in written if each in writers]
         fed[sink] = [each for source in sources for each in feeders[source]]
 
@@ -239,9 +239,9 @@ def _plan_reads(catalog: Catalog, flows: Mapping[str, Flow], load: Load) -> None
     # These may find their changes in one read, and take them in another.
     looks_twice = any(flows[sink.flow].sinks[sink.node].keeps_in_step for sink in load.sinks)
     for source, name in load.reads.items():
-        dataset = flows[source.flow].sources[source.node].dataset
-        if holder := database(dataset):
-            if holder.lock_subject(dataset.path) in written:
+        node = flows[source.flow].sources[source.node]
+        if holder := database(node.dataset):
+            if any(holder.lock_subject(each.path) in written for each in (node.dataset, *node.datasets)):
                 load.pinned.append(source)
             if holder.snapshots and (counts[name] > 1 or looks_twice):
                 reads[source] = name

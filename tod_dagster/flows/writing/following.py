@@ -90,6 +90,7 @@ def followings(catalog: Catalog, load: str, flows: Collection[Flow]) -> tuple[li
             elif (
                 not source
                 or source.where
+                or source.query
                 or source.visible_rows
                 or flow.keep_inputs
                 or not flow.is_plain_copy(sink.input)

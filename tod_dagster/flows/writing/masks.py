@@ -36,6 +36,10 @@ class Duty:
     def enforce(self, plan: Plan, schema: Schema) -> None:
         if not self.reach:
             raise TodError(f"It is not known what must be masked in {self.source}. {self.remedy}")
+        if plan.scan and plan.scan.query:
+            raise TodError(
+                f"Its flow copies a query, which could give what must be masked in {self.source}. {self.remedy}"
+            )
         passing, read = schema.names, [*schema, *(column for each in plan.spools.values() for column in each.schema)]
         holders = {each.name for each in read if self.reach.is_within(each)}
         if plan.traced:

@@ -23,7 +23,7 @@ from tod_dagster.project.saving import digest
 def read_source(run: Run, flow: Flow, name: str, scratch: Path, may_stream: bool) -> Executed:
     rows = pin_source(run, flow, name, scratch, may_stream)
     if isinstance(rows, Scan):
-        return Executed({name: Plan.of(name, rows)}, (), {})
+        return Executed({name: replace(Plan.of(name, rows), ordered=flow.sources[name].is_ordered)}, (), {})
     plan = source_plan(flow, name, rows)
     return Executed(
         {name: replace(plan, traced=trace_source(run.catalog, flow.sources[name], plan.schema.names))}, (), {}

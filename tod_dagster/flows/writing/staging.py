@@ -291,7 +291,8 @@ def stage_rows(
             else:
                 given = delivery.slice.only(rows, str(sink.dataset)) if delivery.slice else rows
                 written = _write(run, sink, fit.apply(prefetch(given)), fit, stage)
-        if scan and scan.settings == run.catalog.settings(scan.address) and not (start or scan.columns or scan.where):
+        is_whole = scan and not (start or scan.columns or scan.where or scan.query)
+        if scan and is_whole and scan.settings == run.catalog.settings(scan.address):
             run.catalog.note(scan.address, rows.schema, written.rows)
     earlier, gains = load_ledger(run.catalog, sink.dataset), delivery.carrying.gains
     appended = {} if write.rewrites else earlier.appended
@@ -333,7 +334,8 @@ def _source(run: Run, delivery: Delivery, start: Since | None, prove: bool, pack
 def may_displace(catalog: Catalog, delivery: Delivery) -> bool:
     """Only a whole table shows that a row is gone. A file may hold just the news, and another flow other rows."""
     scan = delivery.plan.scan
-    return bool(scan and delivery.is_sole_writer and not (scan.where or catalog.holder(scan.address).holds_files))
+    is_table = scan and not (scan.query or catalog.holder(scan.address).holds_files)
+    return bool(scan and is_table and delivery.is_sole_writer and not scan.where)
 
 
 def view_notice(catalog: Catalog, source: Address, target: Address) -> str | None:

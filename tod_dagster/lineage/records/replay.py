@@ -215,7 +215,7 @@ class Replay:
         is_whole = not scan.columns and scan.where == pinned.scan.where
         rows = pinned.records if is_whole else self.bench.spool(pinned.taken(scan, self.bench, number=True))
         schema = replace(rows.schema, columns=rows.schema.columns[:-1])
-        self._outputs[name] = output = _Output(rows, Relation(name, schema))
+        self._outputs[name] = output = _Output(rows, Relation(name, schema, node.is_ordered))
         changed = not kept and (
             state.stamp != pinned.stamp
             or (state.content is not None and state.content != content_of(output.bare, self.bench))

@@ -19,7 +19,7 @@ from tod_dagster.lineage.records.replay import Origin, Replay
 from tod_dagster.lineage.records.workbench import TraceBench, last, named
 from tod_dagster.orchestration.history.writes import PastWrite, Writes
 from tod_dagster.project.address import Address
-from tod_dagster.project.errors import TodError
+from tod_dagster.project.errors import TodError, listed
 
 Trail = frozenset[tuple[str, str]]
 """The runs and sinks that a walk is already inside."""
@@ -61,10 +61,20 @@ class Follower:
                     self._tell(
                         reached.pairs, note=f"Values of {dataset} are withheld, as a flow masks what comes from it."
                     )
+                if origin.pinned.scan.query:
+                    self._stop_at_query(replay, origin, reached.pairs)
+                    continue
                 until = replay.write.at if origin.is_kept else inf
                 self.end(origin, self.follow(origin, reached.pairs, until, trail | {_identity(replay.write)})[1])
             else:
                 self._tell(reached.pairs, reached.stop, reached.note)
+
+    def _stop_at_query(self, replay: Replay, origin: Origin, pairs: Spool) -> None:
+        node = next(name for name, each in replay.origins.items() if each is origin)
+        tables = listed(replay.flow.sources[node].datasets) or "the database"
+        reason = f"these are the rows of its query. A trace does not follow them into {tables}."
+        self._tell(pairs, Stop(reason, str(origin.pinned.scan.address), replay.flow.name, node))
+        self.end(origin, pairs)
 
     def follow(
         self, origin: Origin, pairs: Spool, until: float, trail: Trail, only: PastWrite | None = None

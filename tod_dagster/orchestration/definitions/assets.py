@@ -69,13 +69,17 @@ def _spec(catalog: Catalog, lineup: Lineup, flow: Flow, target: Address) -> Asse
 def _flow_asset(catalog: Catalog, lineup: Lineup, flow: Flow) -> AssetsDefinition:
     # One failed copy fails its whole step, after which Dagster would skip the readers of all. The loader skips fewer.
     sources = {
-        name: node.dataset
+        name: own
         for name, node in flow.sources.items()
-        if name in flow.used and not (lineup.job and node.dataset in lineup.copied)
+        if name in flow.used
+        and ((own := [each for each in node.datasets if not (lineup.job and each in lineup.copied)]) or node.query)
     }
     # The first source to run reads the others at the same instant, so each waits for what any is to read.
     after = {key: f"after_{index}" for index, key in enumerate(_awaited(lineup, flow.targets))}
-    reads = {name: after | {lineup.key(dataset): "dataset"} for name, dataset in sources.items()}
+    reads = {
+        name: after | {lineup.key(each): f"dataset_{index}" if index else "dataset" for index, each in enumerate(own)}
+        for name, own in sources.items()
+    }
     ops = {
         name: node_op(lineup, flow, name, [*(reads[name].values() if name in reads else ports_of(flow, name))])
         for name in flow.used

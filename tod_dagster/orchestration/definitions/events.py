@@ -39,7 +39,8 @@ def node_metadata(flow: Flow, name: str, done: Executed) -> dict[str, Any]:
     """That of a source's output, or a transform's."""
     node = ran_node(flow, name, done)
     if name in flow.sources:
-        return recorded(node) | ({} if node.rows is None else {"dataset": str(node.dataset), "rows_read": node.rows})
+        dataset = str(flow.sources[name].dataset)
+        return recorded(node) | ({} if node.rows is None else {"dataset": dataset, "rows_read": node.rows})
     steps = "\n\n".join(f"`{step.name}`\n```sql\n{step.sql}\n```" for step in done.steps)
     return {"sql": MetadataValue.md(steps), "learned": MetadataValue.json(dict(done.learned)), **recorded(node)}
 
@@ -52,10 +53,11 @@ def ran_node(flow: Flow, name: str, done: Executed | Written) -> RanNode:
         return replace(node, dataset=flow.sinks[name].dataset, rows=done.rows, columns=columns, feed=done.feed)
     if name not in flow.sources:
         return node
-    node, plan = (
-        replace(node, dataset=flow.sources[name].dataset, repository=repository_of(flow, name)),
-        done.plans[name],
-    )
+    source, plan = flow.sources[name], done.plans[name]
+    if source.query:
+        node = replace(node, queried=source.datasets)
+    else:
+        node = replace(node, dataset=source.dataset, repository=repository_of(flow, name))
     return node if plan.scan else replace(node, rows=plan.spools[name].rows, columns=plan.schema.columns)
 
 

@@ -47,7 +47,9 @@ def node_op(lineup: Lineup, flow: Flow, name: str, inputs: Sequence[str]) -> OpD
         about = f"Stages, verifies and publishes {flow.sinks[name].dataset}."
         outs = {RESULT: _dataset(lineup)} | dict.fromkeys((*CHECKS, *rules_of(flow, name)), _SIGNAL)
     else:
-        about = f"Reads {flow.sources[name].dataset}." if name in flow.sources else str(type(node).__doc__)
+        about = str(type(node).__doc__)
+        if source := flow.sources.get(name):
+            about = f"Reads {'a query on ' * bool(source.query)}{source.dataset}."
         readers = flow.readers(flow.used)
         outs = {
             each.part or RESULT: _SIGNAL for link, each in flow.outputs.items() if each.node == name and readers[link]

@@ -12,7 +12,7 @@ from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.feeds import ColumnEdge, Feed
 from tod_dagster.connections.registry import WORKSPACE, connection_names
 from tod_dagster.flows.library import Library
-from tod_dagster.flows.nodes.filling import as_glob
+from tod_dagster.flows.nodes.filling import as_glob, is_template
 from tod_dagster.orchestration.definitions.specs import external_spec, repository_spec, target_spec
 from tod_dagster.orchestration.naming import datasets_key
 from tod_dagster.project.address import Address
@@ -79,6 +79,9 @@ def _parts(
 def _named(library: Library, datasets: Collection[Address], known: Sequence[Address]) -> dict[Address, list[Address]]:
     """What an address with a parameter may read, and for a dataset those that may have written it."""
     templates = {each for flow in library.flows.values() for each in flow.templates.values()}
+    templates |= {
+        each for flow in library.flows.values() if flow.templates for each in flow.datasets if is_template(each)
+    }
     if not templates:
         return {}
     found = {each: [one for one in library.writing_in(each) if one != each] for each in datasets}

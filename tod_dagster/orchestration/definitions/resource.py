@@ -181,8 +181,10 @@ def _touched(context: OpExecutionContext, lineup: Lineup, targets: set[Address])
     flows = [flow for flow in every if targets.intersection(flow.targets)]
     own = planned_steps(context.instance, context.run_id).keys() - set(map(lineup.key, lineup.library.writers))
     runs_code = any(node.type in RUNS_CODE for flow in flows for node in flow.nodes.values())
+    # A query may name no table, and still read its database through a function.
+    queried = (each.dataset for flow in flows for each in flow.sources.values() if each.query)
     return Touched(
-        reads=frozenset(each for flow in flows for each in flow.datasets),
+        reads=frozenset((*queried, *(each for flow in flows for each in flow.datasets))),
         writes=frozenset(targets),
         steps=frozenset(flow.name for flow in flows),
         is_unbounded=runs_code or any(key.path[0] != "tod.broken" for key in own),

@@ -37,6 +37,12 @@ class RanNode:
     """A sink's column edges."""
     repository: str | None = None
     """The repository through which a source was read."""
+    queried: tuple[Address, ...] = ()
+    """The tables that a source's query named. It then has no `dataset`."""
+
+    @property
+    def datasets(self) -> tuple[Address, ...]:
+        return (self.dataset,) if self.dataset else self.queried
 
 
 @dataclass(frozen=True)

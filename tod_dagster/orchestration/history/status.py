@@ -162,7 +162,7 @@ class _View:
             job, flow = self.flows.get(graph, ("", None))
             if flow and (feeding := _feeding(flow, key)):
                 own = [naming.step_key(job, self.then(flow.name), each) for each in feeding]
-                sources = [flow.sources[each].dataset for each in feeding if each in flow.sources]
+                sources = [own for each in feeding if each in flow.sources for own in flow.sources[each].datasets]
             else:
                 own, sources = [each for each in self.steps if naming.graph_of(each) == graph], []
             if described := _described(key):

@@ -16,6 +16,7 @@ function summaryOf(name: string, node: Values, { inputs, schema }: NodeType): st
   if (node.description) return String(node.description);
   // A table's name says little without its schema's.
   const names = namesOf(String(node.dataset ?? ""));
+  if (names.length && node.query) return `Query on ${names[0]}`;
   if (names.length) return names.slice(names.at(-1)?.includes(".") ? -1 : -2).join("/");
   const own = Object.keys(schema.properties ?? {}).filter((name) => name !== "type" && node[name] != null);
   const setting = own.find((name) => !inputs.some((each) => each.setting === name));

@@ -34,7 +34,7 @@ const OF_MODES = {
   changes: ["mirror", "history"],
   ignore: ["history"],
 };
-const OF_TABLES = ["triggers", "structure", "names", "leave_out"];
+const OF_TABLES = ["query", "triggers", "structure", "names", "leave_out"];
 
 interface InspectorProps extends Closable {
   editor: Editor;
@@ -180,7 +180,9 @@ function NodeSettings({ editor, name, onClose }: Closable & { editor: Editor; na
               Mend its type in the flow's text
             </Button>
           )}
-          {typeof node.dataset === "string" && <DatasetLinks address={node.dataset} canEdit={editor.canEdit} />}
+          {typeof node.dataset === "string" && (
+            <DatasetLinks address={node.dataset} canEdit={editor.canEdit && !node.query} />
+          )}
         </Stack>
         <fieldset className={classes.form} disabled={!editor.canEdit}>
           <SchemaForm

@@ -11,11 +11,12 @@ import { showDialog } from "@/ui/Dialog";
 import { counted, sentence } from "@/ui/format";
 import { References } from "@/ui/References";
 
-export function SourceDataset(widget: WidgetProps) {
+/** A query takes a connection or a schema too. */
+export function SourceDataset({ isQueried, ...widget }: WidgetProps & { isQueried: boolean }) {
   const can = useCan();
   return (
     <Stack gap={4} align="stretch">
-      <DatasetPicker {...widget} />
+      <DatasetPicker {...widget} accepts={(entry) => !entry.is_container || (isQueried && !entry.holds_files)} />
       {can("admin") && (
         <Anchor component="button" type="button" size="xs" ta="left" onClick={() => showDialog(ConnectionDialog, {})}>
           Add a connection

@@ -1,11 +1,15 @@
 import { MultiSelect, NativeSelect, Stack, Text, Textarea, TextInput } from "@mantine/core";
+import { useDebouncedValue } from "@mantine/hooks";
+import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
+import { nameOf, parentOf } from "@/api/address";
 import { api } from "@/api/client";
 import { Suggested } from "@/forms/plain";
 import { type JsonSchema, variantsOf } from "@/forms/schema";
 import { Tags } from "@/forms/Tags";
 import type { WidgetProps, Widgets } from "@/forms/widget";
 import { ColumnPicker, useColumns } from "@/pickers/ColumnPicker";
+import { listing } from "@/tree/lines";
 import { downstream, linkName, listed } from "../state/design";
 import type { Editor } from "../state/editor";
 import type { Column } from "../state/feedback";
@@ -134,6 +138,18 @@ function ColumnsPicker({ id, label, value, columns, onChange }: WidgetProps & { 
 
 const someColumns = (columns: Columns) => (widget: WidgetProps) => <ColumnsPicker {...widget} columns={columns} />;
 
+/** It completes the names of the tables beside its dataset, and the columns of a dataset that is a table. */
+function QueryEditor({
+  dataset,
+  columns,
+  ...editor
+}: WidgetProps & { dataset: unknown; columns: Columns; readOnly: boolean }) {
+  const [address] = useDebouncedValue(String(dataset ?? ""), 300);
+  const { data = [] } = useQuery({ ...listing(columns.length ? parentOf(address) : address), enabled: address !== "" });
+  const tables = data.map((each) => ({ name: nameOf(each.address), type: each.kind }));
+  return <SqlEditor {...editor} names={[...tables, ...columns]} isQuery />;
+}
+
 /** The controls of a node's form, by the hints in its schema. */
 export function useWidgets({ design, types, links, check, canEdit }: Editor, name: string): Widgets {
   const node = design.nodes[name] ?? {};
@@ -146,7 +162,9 @@ export function useWidgets({ design, types, links, check, canEdit }: Editor, nam
         .map((each) => [each.name, each]),
     ).values(),
   ];
-  const own = useColumns(inputs.length ? undefined : node.dataset);
+  const stored = useColumns(inputs.length ? undefined : node.dataset);
+  const isQueried = !inputs.length && "query" in node;
+  const own = isQueried ? columnsOf(name) : stored;
   const known = api.useQuery("get", "/api/repositories").data ?? [];
   const repositories = known.map((each) => each.name);
   const searchFields = Object.keys(known.find((each) => each.name === node.repository)?.rules ?? {});
@@ -197,7 +215,8 @@ export function useWidgets({ design, types, links, check, canEdit }: Editor, nam
   if (!inputs.length)
     return {
       ...widgets,
-      dataset: (widget) => <SourceDataset {...widget} />,
+      dataset: (widget) => <SourceDataset {...widget} isQueried={isQueried} />,
+      query: (widget) => <QueryEditor {...widget} dataset={node.dataset} columns={stored} readOnly={!canEdit} />,
       columns: someColumns(own),
       where: sql(own),
     };
