@@ -253,7 +253,7 @@ def test_a_flow_is_scheduled_from_its_menu_and_shows_only_its_own_outcome(page, 
     failed = page.get_by_role("rowgroup", name="other_step.csv")
     for text in (f"{address}/#1.csv", "node tidy, step 1, cast:", '"`<i>` --key a/%23"'):
         expect(failed).to_contain_text(text)
-    expect(failed.get_by_role("code")).to_have_text("on_error")
+    expect(failed).to_contain_text("set “On error” to")
 
     page.goto("/flows/one_step")
     last_run = page.get_by_role("region", name="Last run")

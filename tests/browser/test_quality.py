@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.screen import alert, button, cell, choose, is_whole, show, submit
+from tests.browser.screen import alert, button, cell, is_whole, show, submit
 
 FLOW = """
 nodes:
@@ -50,7 +50,7 @@ def test_a_flow_gets_a_rule_and_a_step_from_its_columns_and_its_runs_are_watched
 
     page.set_viewport_size({"width": 1366, "height": 800})
     failed.click()
-    choose(page, "Run with force")
+    button(page.get_by_role("region", name="Last run"), "“force”").click()
     submit(page, "Run")
     expect(page.get_by_role("region", name="Last run")).to_contain_text("Values match")
     assert len((folder / "out.csv").read_text().splitlines()) == 5

@@ -27,6 +27,7 @@ from tod_dagster.orchestration.serving.loading import load_fault
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code, Message
 from tod_dagster.project.registry import blaming_plugins
 from tod_dagster.project.secrets import secret
 
@@ -46,7 +47,7 @@ class Findings:
             with blaming_plugins():
                 yield
         except TodError as error:
-            self.errors.append(str(error) if str(error).startswith(where) else f"{where}: {error}")
+            self.errors.append(str(error) if str(error).startswith(where) else Message(f"{where}: ", error))
 
 
 def check(project: Project) -> Findings:
@@ -108,7 +109,14 @@ def _check_documents(project: Project) -> Findings:
             if isinstance(sequence.when, Arrival):
                 files_of(catalog, sequence.when.files)
             if sequence.when == "changes" and not followed_by(catalog, library, name):
-                raise TodError("`when: changes` needs a sink with `changes: log`. Add one, or remove `when`.")
+                raise TodError(
+                    Code("when: changes"),
+                    " needs a sink with ",
+                    Code("changes: log"),
+                    ". Add one, or remove ",
+                    Code("when"),
+                    ".",
+                )
     findings.notices += log_notices(catalog, library)
     if any(isinstance(flow.partitions, ByFile) for flow in library.flows.values()):
         with suppress(TodError), open_instance(project) as instance:  # Each flow's own check has said why not.

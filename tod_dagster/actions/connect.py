@@ -26,6 +26,7 @@ from tod_dagster.flows.library import Library
 from tod_dagster.project.errors import NotFound, TodError, UsageError
 from tod_dagster.project.folder import Project
 from tod_dagster.project.home import dagster_home
+from tod_dagster.project.messages import Option
 from tod_dagster.project.models import validated
 from tod_dagster.project.registry import blaming_plugins
 from tod_dagster.project.saving import digest
@@ -67,15 +68,19 @@ def connect(
     if "path" in settings:
         settings["path"] = saved_path(str(settings["path"]), project)
     if password_env and "password_env" not in model.model_fields:
-        raise UsageError(f"A {kind} connection has no password. Leave out --password-env.")
+        raise UsageError(f"A {kind} connection has no password. Leave out ", Option("connect --password-env"), ".")
     if password_env and ("password" in secrets or not re.fullmatch(r"[A-Za-z_]\w*", password_env)):
-        raise UsageError("--password-env takes the name of a variable, and a URL without a password.")
+        raise UsageError(
+            Option("connect --password-env"), " takes the name of a variable, and a URL without a password."
+        )
     settings = {"kind": kind, **settings, "password_env": password_env, "read_only": read_only}
     try:
         proven = prove(project, name, settings, secrets)
     except NeedsPassword as error:
         if ask is None:
-            raise NeedsPassword(f"{error} It asks only on a terminal; elsewhere use --password-env.") from None
+            raise NeedsPassword(
+                f"{error} It asks only on a terminal; elsewhere use ", Option("connect --password-env"), "."
+            ) from None
         proven = prove(project, name, settings, secrets | {"password": ask()})
     keep(project, proven)
     return proven.connection

@@ -6,6 +6,7 @@ from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.connections.base import Entry
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Command
 
 
 def is_pattern(catalog: Catalog, address: Address) -> bool:
@@ -29,7 +30,7 @@ def expanded(catalog: Catalog, address: Address) -> list[Address]:
     top = connection.entry(address.fixed.path)
     found = list(matching(address.fixed)) if top and top.is_container else []
     if not found:
-        raise TodError(f"Nothing matches {address}. See what is there with `tod ls {address.fixed}`.")
+        raise TodError(f"Nothing matches {address}. See what is there with ", Command("ls", address.fixed), ".")
     return [each.address for each in found]
 
 

@@ -13,6 +13,7 @@ from tod_dagster.orchestration.history.run_state import RunSummary
 from tod_dagster.orchestration.serving.loading import served_fault
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Kind, Project
+from tod_dagster.project.message_fields import Said, WithParts
 
 if TYPE_CHECKING:
     from tod_dagster.orchestration.serving.schedule_toggles import Toggles
@@ -32,7 +33,7 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Health:
+class Health(WithParts):
     failed: list[RunSummary]
     """The last run of each flow, sequence or partition, where that failed."""
     running: list[RunSummary]
@@ -47,7 +48,7 @@ class Health:
     """Any other run's name is a flow's."""
     needs_scheduler: bool
     scheduler_is_alive: bool
-    load_fault: str | None
+    load_fault: Said | None
 
 
 def health(project: Project) -> Health:

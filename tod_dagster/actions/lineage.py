@@ -24,6 +24,7 @@ from tod_dagster.orchestration.instance import open_instance
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import NotFound, TodError, UsageError, listed, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command, Message, Option
 from tod_dagster.project.renames import Renames
 from tod_dagster.project.rights import LEFT_OUT
 
@@ -200,17 +201,22 @@ def _located(loaded: Loaded, typed: str) -> tuple[Loaded, Place]:
         address, asset = Address.parse(dataset), index.assets.get(dataset, Asset(dataset))
         entry = catalog.holder(address).entry(address.path)
         if entry is None and dataset not in index.nodes:
-            raise NotFound(f"There is no dataset {dataset}.{nearest(dataset, index.datasets) or ' See `tod ls`.'}")
+            hint = nearest(dataset, index.datasets) or Message(" See ", Command("ls"), ".")
+            raise NotFound(f"There is no dataset {dataset}.", hint)
         if entry and str(entry.address) != dataset:
             return _located(loaded, Place(str(entry.address), column).id)
         if entry and entry.is_container and dataset not in index.nodes:
-            raise UsageError(f"{dataset} is a {entry.kind}. Name a dataset in it, or add --overview internal.")
+            raise UsageError(
+                f"{dataset} is a {entry.kind}. Name a dataset in it, or add ",
+                Option("lineage --overview", "internal"),
+                ".",
+            )
         if entry and not entry.is_container and (schema := catalog.study(entry).schema):
             asset = replace(asset, columns=tuple((each.name, each.type) for each in schema))
         index = AssetIndex([*index.assets.values(), asset])
     if column is not None and (known := index.columns(dataset)) and column not in known:
         hint = nearest(column, known) or f" Its columns are {listed(known, 20)}."
-        raise NotFound(f"{dataset} has no column {column}.{hint}")
+        raise NotFound(f"{dataset} has no column {column}.", hint)
     return replace(loaded, index=with_sheet(catalog, index, dataset)), Place(dataset, column or None)
 
 
@@ -219,7 +225,11 @@ def _contents(loaded: Loaded, typed: str) -> dict[str, None]:
     inside = dict.fromkeys(id for id, address in loaded.index.datasets.items() if container.matches(address))
     if not inside:
         raise NotFound(
-            f"No dataset is known in {container}. Check the address with `tod ls`, or look again with `tod refresh`."
+            f"No dataset is known in {container}. Check the address with ",
+            Command("ls"),
+            ", or look again with ",
+            Command("refresh"),
+            ".",
         )
     return inside
 
@@ -230,7 +240,9 @@ def _recorded(project: Project, run_id: str) -> RunGraph:
             # `tod run` prints the start of an id.
             found = [each for each in instance.get_run_ids() if each.startswith(run_id)]
             if len(found) != 1:
-                raise NotFound(f"There is no run {run_id}. Take an id from `tod run --json`, or from Dagster.")
+                raise NotFound(
+                    f"There is no run {run_id}. Take an id from ", Command("run", "--json"), ", or from Dagster."
+                )
             run_id = found[0]
         return as_named_now(run_graph(instance, run_id), instance, Renames.load(project))
 
@@ -242,7 +254,9 @@ def _executed(library: Library, model: str, run_id: str | None) -> tuple[RunGrap
         graph = _recorded(project, run_id)
         if nodes := part(graph):
             return graph, nodes
-        raise NotFound(f"The run {run_id} executed nothing of {model}. Choose another with --run.")
+        raise NotFound(
+            f"The run {run_id} executed nothing of {model}. Choose another with ", Option("lineage --run"), "."
+        )
     fallback = None
     with open_instance(project) as instance:
         renames = Renames.load(project)
@@ -254,7 +268,11 @@ def _executed(library: Library, model: str, run_id: str | None) -> tuple[RunGrap
                 if kind_of(model) != "sequence" or graph.job == name_of(model):
                     return graph, nodes
     if fallback is None:
-        raise NotFound(f"No run of {model} has finished a node. Run it first, or choose --overview internal.")
+        raise NotFound(
+            f"No run of {model} has finished a node. Run it first, or choose ",
+            Option("lineage --overview", "internal"),
+            ".",
+        )
     return fallback
 
 
@@ -281,8 +299,8 @@ def _finished(loaded: Loaded, drawing: Drawing, starts: list[str], notices: list
     passed = (edge.by or split_column(edge.target)[0] for edge in drawing.edges.values() if edge.unresolved)
     opened = (node.parent or "" for node in drawing.nodes.values() if node.kind == "node")
     about = (index.nodes.get(each) for each in dict.fromkeys((*passed, *opened)))
-    doubts = [
-        f"{node.id} is unresolved. {node.unresolved}"
+    doubts: list[str] = [
+        Message(f"{node.id} is unresolved. ", node.unresolved)
         for node in (*drawing.nodes.values(), *about)
         if node and node.unresolved
     ]
@@ -292,7 +310,9 @@ def _finished(loaded: Loaded, drawing: Drawing, starts: list[str], notices: list
         doubts.append(f"These routines are unresolved, and may write any table of their database: {listed(unplaced)}.")
     broken = [name for name in library.broken_flows if not library.is_unfinished(name)]
     if broken and not index.run_id:
-        doubts.append(f"These flows do not load, and are left out: {listed(broken)}. `tod check` says why.")
+        doubts.append(
+            Message(f"These flows do not load, and are left out: {listed(broken)}. ", Command("check"), " says why.")
+        )
     if not library.project.rights.sees_shared:
         doubts.append(LEFT_OUT)
     return drawing.graph(starts, index.run_id, [*notices, *doubts])

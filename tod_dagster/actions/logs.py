@@ -7,10 +7,12 @@ from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.writing.following import Following, all_followings, followed_by, release_unused
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.message_fields import Said, WithParts
+from tod_dagster.project.messages import joined
 
 
 @dataclass(frozen=True)
-class Lag:
+class Lag(WithParts):
     connection: str
     slot: str | None = None
     held: int | None = None
@@ -18,7 +20,7 @@ class Lag:
     behind_since: datetime | None = None
     """When the oldest change was made that no run has applied."""
     is_begun: bool = False
-    fault: str | None = None
+    fault: Said | None = None
 
 
 def lags(catalog: Catalog, library: Library, sequence: str) -> list[Lag]:
@@ -33,7 +35,7 @@ def lags(catalog: Catalog, library: Library, sequence: str) -> list[Lag]:
 def _lag(catalog: Catalog, following: Following) -> Lag:
     try:
         if lacks := following.lacks(catalog):
-            return Lag(following.connection, fault=f"Every table is compared whole. {' '.join(lacks)}")
+            return Lag(following.connection, fault=joined(["Every table is compared whole.", *lacks]))
         if not (backlog := following.backlog(catalog)):
             return Lag(following.connection)
     except TodError as error:

@@ -19,6 +19,7 @@ from tod_dagster.flows.library import Library
 from tod_dagster.flows.writing.ledger import Ledger, load_ledger, save_ledger
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Command, Option, joined
 from tod_dagster.project.saving import save_text
 
 
@@ -66,8 +67,9 @@ def move(catalog: Catalog, source: Address, target: Address, *, into: bool | Non
     source = _changeable(catalog, source).address
     if target.connection != source.connection:
         raise TodError(
-            f"{source} can be moved only within {source.connection}. "
-            f"Copy it with `tod migrate {source} --to {target.connection}`, then delete it."
+            f"{source} can be moved only within {source.connection}. Copy it with ",
+            Command("migrate", source, "--to", target.connection),
+            ", then delete it.",
         )
     if into is None:
         into = getattr(connection.entry(target.path), "is_container", False)
@@ -154,7 +156,7 @@ def delete_all(catalog: Catalog, deletions: Sequence[Deletion]) -> Iterator[tupl
             else:
                 yield deletion, item
         if len(refused) == len(deletions):
-            raise TodError("\n".join(dict.fromkeys(str(error) for _, error in refused)))
+            raise TodError(joined(dict.fromkeys(str(error) for _, error in refused), "\n"))
         deletions = [deletion for deletion, _ in refused]
 
 
@@ -163,8 +165,10 @@ def restore(catalog: Catalog, item: Trashed, to: Address | None = None) -> Resto
     address, trash = to or item.address, Trash(catalog.project)
     if to is None and item.place != catalog.place(address.connection):
         raise TodError(
-            f"{address} was deleted while the variable of {address.connection} named another place. "
-            "Set that again, or say where it goes with --to ADDRESS."
+            f"{address} was deleted while the variable of {address.connection} named another place. Set that "
+            "again, or say where it goes with ",
+            Option("restore --to ADDRESS"),
+            ".",
         )
     store, content = writable_store(catalog, address), trash.content(item)
     check_new_name(store, address)
@@ -179,7 +183,11 @@ def restore(catalog: Catalog, item: Trashed, to: Address | None = None) -> Resto
     else:
         with locked(catalog, address, *_written_in(catalog, address)):
             if taken := store.entry(address.path):
-                raise TodError(f"There is now a {taken.kind} at {address}. Restore it elsewhere with --to ADDRESS.")
+                raise TodError(
+                    f"There is now a {taken.kind} at {address}. Restore it elsewhere with ",
+                    Option("restore --to ADDRESS"),
+                    ".",
+                )
             store.move_in(content, address.path, Scratch(catalog.project))
         if item.layout is not None and item.layout != catalog.saved.layout(address):
             catalog.saved.save(address, item.layout)

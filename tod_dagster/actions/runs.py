@@ -12,12 +12,13 @@ from tod_dagster.flows.examples import refuse_unknown
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.order import check_request, parameters_of, partitions_of, steps_of
 from tod_dagster.flows.run import Progress, RunRequest
-from tod_dagster.orchestration.execution.background_runs import issue, tickets
+from tod_dagster.orchestration.execution.background_runs import issue, leave_parts, tickets
 from tod_dagster.orchestration.history.run_state import PartitionState, RunState, RunSummary
 from tod_dagster.project.errors import NotFound, TodError, nearest
 from tod_dagster.project.folder import SETTINGS_FILE, Project
 from tod_dagster.project.garbage_collector import not_collecting
 from tod_dagster.project.home import require_cluster
+from tod_dagster.project.messages import Code
 
 if TYPE_CHECKING:
     from tod_dagster.orchestration.history.outcomes import Report
@@ -119,16 +120,24 @@ def run(
     with not_collecting():
         from tod_dagster.orchestration.execution.launch import launch
 
-    if backfill:
-        from tod_dagster.orchestration.execution.backfill import backfill as launch_each
+    run_id = run_id or str(uuid4())
+    try:
+        if backfill:
+            from tod_dagster.orchestration.execution.backfill import backfill as launch_each
 
-        return launch_each(project, name, request, backfill.keys, backfill.only_missing, watch, run_id or str(uuid4()))
-    return launch(project, name, request, watch, run_id or str(uuid4()))
+            report = launch_each(project, name, request, backfill.keys, backfill.only_missing, watch, run_id)
+        else:
+            report = launch(project, name, request, watch, run_id)
+    except TodError as error:
+        leave_parts(project, run_id, str(error))
+        raise
+    leave_parts(project, run_id, *report.notices)
+    return report
 
 
 def work(project: Project, processes: int, announce: Callable[[str], None]) -> None:
     if project.settings.executor != "celery":
-        raise TodError(f"This project has no cluster. Set `executor: celery` in {SETTINGS_FILE}.")
+        raise TodError("This project has no cluster. Set ", Code("executor: celery"), f" in {SETTINGS_FILE}.")
     require_cluster()
     import_module("tod_dagster.orchestration.execution.preload")
     from tod_dagster.orchestration.execution import cluster

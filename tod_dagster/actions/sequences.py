@@ -19,15 +19,16 @@ from tod_dagster.orchestration.serving.loading import served_fault
 from tod_dagster.project.documents import checked_name
 from tod_dagster.project.errors import NotFound, TodError, listed
 from tod_dagster.project.folder import Project
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.project.models import validated
 from tod_dagster.project.revising import revised
 
 
 @dataclass(frozen=True)
-class Timetable:
+class Timetable(WithParts):
     next_runs: list[datetime]
     scheduler_is_alive: bool
-    load_fault: str | None
+    load_fault: Said | None
     """Why Dagster cannot load the project. Until it can, none of those runs starts."""
 
 

@@ -13,6 +13,7 @@ from tod_dagster.lineage.ids import split_column
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import NotFound, TodError, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Message, joined
 
 
 def list_terms(project: Project) -> dict[str, Term | str]:
@@ -34,7 +35,7 @@ def save_term(project: Project, name: str, settings: Mapping[str, object], *, ov
     new = [each for each in term.columns if each not in before.columns]
     faults += _column_faults(Catalog(project), Library.load(project), new, {}) if new else []
     if faults:
-        raise TodError(f"{where}: {' '.join(faults)}")
+        raise TodError(f"{where}: ", joined(faults))
     values = term.model_dump(mode="json", exclude_defaults=True)
     with project.edit("term", name) as document:
         for key in document.keys() - values.keys():
@@ -73,10 +74,10 @@ def term_faults(catalog: Catalog, library: Library, coming: Mapping[Address, Sch
     """`coming` has the schemas of targets that flows will write."""
     project, glossary = catalog.project, Glossary.load(catalog.project)
     yield from glossary.broken.values()
-    yield from (f"{project.where('term', name)}: {fault}" for name, fault in glossary.faults())
+    yield from (Message(f"{project.where('term', name)}: ", fault) for name, fault in glossary.faults())
     for name, term in glossary.terms.items():
         faults = _column_faults(catalog, library, list(term.columns), coming)
-        yield from (f"{project.where('term', name)}: {fault}" for fault in faults)
+        yield from (Message(f"{project.where('term', name)}: ", fault) for fault in faults)
 
 
 def missing_columns(project: Project, name: str) -> list[str]:
@@ -89,7 +90,7 @@ def missing_columns(project: Project, name: str) -> list[str]:
 def _column_faults(
     catalog: Catalog, library: Library, columns: list[str], coming: Mapping[Address, Schema]
 ) -> list[str]:
-    faults = []
+    faults: list[str] = []
     for dataset, column in map(split_column, columns):
         address = Address.parse(dataset)
         try:
@@ -103,7 +104,7 @@ def _column_faults(
                 [column or ""], dataset
             )
         except TodError as error:
-            faults.append(f"columns: {error}")
+            faults.append(Message("columns: ", error))
     return faults
 
 

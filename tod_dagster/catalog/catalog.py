@@ -19,6 +19,7 @@ from tod_dagster.engine.schema import Schema
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, TransientError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command, Message
 from tod_dagster.project.registry import blaming_plugins
 from tod_dagster.project.saving import digest
 
@@ -65,7 +66,9 @@ class Catalog:
             if address := self.address_of(Path(typed)):
                 return address
             folder = Path(typed) if Path(typed).is_dir() else Path(typed).parent
-            raise TodError(f"{typed} is in no connection. Add its folder first: `tod connect NAME {folder}`.")
+            raise TodError(
+                f"{typed} is in no connection. Add its folder first: ", Command("connect", "NAME", folder), "."
+            )
         address = Address.parse(typed)
         self.holder(address)
         return address
@@ -173,7 +176,7 @@ class Catalog:
             doubts = self._trace_inside(name, self.connection(name).definitions(), datasets)
         except TodError as error:
             return [unread_definitions(name, error)]
-        return [f"The lineage of {routine} is unresolved. {why}" for routine, why in doubts.items()]
+        return [Message(f"The lineage of {routine} is unresolved. ", why) for routine, why in doubts.items()]
 
     def catch_up(self, name: str, *tables: Address) -> bool:
         """Bring a database's lineage, and the columns of these tables, up to date. Gives whether anything changed."""
@@ -211,7 +214,9 @@ class Catalog:
 
 
 def unread_definitions(connection: str, error: TodError) -> str:
-    return f"The views and procedures of {connection} could not be read, so their lineage is as last seen. {error}"
+    return Message(
+        f"The views and procedures of {connection} could not be read, so their lineage is as last seen. ", error
+    )
 
 
 def _definitions_digest(definitions: Definitions) -> str:

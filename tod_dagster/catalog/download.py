@@ -22,6 +22,7 @@ from tod_dagster.engine.schema import Schema
 from tod_dagster.layouts.delimited import Delimited, writer
 from tod_dagster.layouts.reading import stem
 from tod_dagster.project.errors import TodError, counted, listed
+from tod_dagster.project.messages import Code, Command, Message, Option
 
 _FORMULA = r"^(?:[\s\p{Z}]*[-+=@＝＋－＠]|[\t\r])"
 _HARMLESS = r"^ *[-+](?:[0-9.,][0-9., ]*(?:[eE][-+]?[0-9]+)?%?)? *$"
@@ -73,8 +74,12 @@ class Download:
         self.notices += [*self.source.notices, *fit.notices]
         if guarded.total():
             self.notices.append(
-                f"A spreadsheet would run {counted(guarded.total(), 'value')} in {listed(+guarded)} as a formula, "
-                "so an apostrophe was put before each. Use --exact to keep them as they are."
+                Message(
+                    f"A spreadsheet would run {counted(guarded.total(), 'value')} in {listed(+guarded)} as a formula, "
+                    "so an apostrophe was put before each. Use ",
+                    Option("download --exact"),
+                    " to keep them as they are.",
+                )
             )
 
 
@@ -95,8 +100,10 @@ def save_download(content: Download, path: Path | None, *, overwrite: bool = Fal
     path = path / content.name if path.is_dir() else path
     if path.suffix.lower() not in (".csv", ".gz", ""):
         raise TodError(
-            f"A download is CSV, so {path.name} would mislead. End the name with .csv.gz or .csv, "
-            "or write another format with `tod migrate --as`."
+            f"A download is CSV, so {path.name} would mislead. End the name with .csv.gz or .csv, or write "
+            "another format with ",
+            Command("migrate", "--as"),
+            ".",
         )
     content.compressed = path.suffix.lower() != ".csv"
     with new_file(path, overwrite) as draft, draft.open("xb") as file:
@@ -107,13 +114,19 @@ def save_download(content: Download, path: Path | None, *, overwrite: bool = Fal
 @contextmanager
 def new_file(path: Path, overwrite: bool) -> Iterator[Path]:
     """A draft to write, which becomes the file if the block ends well."""
-    taken = TodError(f"{path} already exists. Name another file with -o, or overwrite it with --force.")
+    taken = TodError(
+        f"{path} already exists. Name another file with ",
+        Option("download -o"),
+        ", or overwrite it with ",
+        Option("download --force"),
+        ".",
+    )
     if not path.parent.is_dir():
         raise TodError(f"There is no folder {path.parent}. Make it first.")
     if not overwrite and os.path.lexists(path):
         raise taken
     if path.exists() and not path.is_file():
-        raise TodError(f"{path} is not a regular file. Use `-o -` to write to standard output.")
+        raise TodError(f"{path} is not a regular file. Use ", Code("-o -"), " to write to standard output.")
     draft = path.with_name(f".{secrets.token_hex(8)}.draft")
     try:
         yield draft
@@ -129,10 +142,12 @@ def _naming_the_flag() -> Iterator[None]:
     try:
         yield
     except TodError as error:
-        if VISIBLE_ROWS not in str(error):
+        if not str(error).endswith(VISIBLE_ROWS):
             raise
-        remedy = "If the connection's user sees all that you want, download it with --visible-rows."
-        raise TodError(str(error).replace(VISIBLE_ROWS, remedy)) from None
+        remedy = Message(
+            "If the connection's user sees all that you want, download it with ", Option("download --visible-rows"), "."
+        )
+        raise TodError(str(error)[: -len(VISIBLE_ROWS)], remedy) from None
 
 
 def _written(rows: Rows, header: bool) -> bytes:

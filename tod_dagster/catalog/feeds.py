@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from tod_dagster.engine.column_lineage.uses import ROWS, Traced, Use
 from tod_dagster.project.address import Address
+from tod_dagster.project.message_fields import recalled_from, stored_beside
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def as_plain(feeds: Iterable[Feed]) -> list[dict[str, Any]]:
     return [
         {
             **vars(feed),
+            **({"parts": parts} if (parts := stored_beside(feed.unresolved or "")) else {}),
             "reads": list(map(str, feed.reads)),
             "columns": list(feed.columns),
             "repositories": list(feed.repositories),
@@ -83,7 +85,8 @@ def from_plain(plain: Iterable[Mapping[str, Any]]) -> tuple[Feed, ...]:
         reads = {text: Address.parse(text) for text in (*feed["reads"], *{each["dataset"] for each in feed["edges"]})}
         edges = tuple(ColumnEdge(**{**each, "dataset": reads[each["dataset"]]}) for each in feed["edges"])
         through = tuple(feed["repositories"]), tuple(reads[each] for each in feed["looked_up"])
-        rest = feed["unresolved"], *through, tuple(feed.get("pivoted", ()))
+        why = feed["unresolved"] and recalled_from(feed.get("parts", ()), feed["unresolved"])
+        rest = why, *through, tuple(feed.get("pivoted", ()))
         feeds.append(Feed(feed["by"], tuple(reads.values()), tuple(feed["columns"]), edges, *rest))
     return tuple(feeds)
 

@@ -23,6 +23,7 @@ from tod_dagster.layouts.reading import layout_for
 from tod_dagster.project.address import Address, refuse_url
 from tod_dagster.project.errors import TodError, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Option
 
 if TYPE_CHECKING:
     from tod_dagster.layouts.nested.reshaping import FoundPath
@@ -80,7 +81,9 @@ def found_paths(connection: Connection, scan: Scan) -> list["FoundPath"]:
         if isinstance(layout := layout_for(file, scan.settings), Reshaping):
             with explained(file.name):
                 return layout.paths(file)
-    raise TodError(f"{scan.address} has no paths, as it is no file of nested data. Leave out --paths.")
+    raise TodError(
+        f"{scan.address} has no paths, as it is no file of nested data. Leave out ", Option("preview --paths"), "."
+    )
 
 
 def json_rows(batch: pa.RecordBatch) -> list[tuple[Any, ...]]:

@@ -10,6 +10,7 @@ from tod_dagster.catalog.feeds import Feed, as_plain, from_plain
 from tod_dagster.engine.schema import Column, Native, Schema
 from tod_dagster.project.address import Address
 from tod_dagster.project.folder import Project
+from tod_dagster.project.message_fields import recalled, stored
 from tod_dagster.project.rights import Touched
 from tod_dagster.project.saving import digest, save_text
 
@@ -67,6 +68,7 @@ class SchemaCache:
 
     def remember(self, dataset: Remembered) -> None:
         fields = {**vars(dataset), "address": str(dataset.address), "feeds": as_plain(dataset.feeds)}
+        fields["error"] = dataset.error and stored(dataset.error)
         save_text(self.path(dataset.address), json.dumps(fields, default=_plain))
 
     def forget(self, address: Address) -> None:
@@ -109,6 +111,7 @@ def _loaded(path: Path) -> Remembered | None:
                     column["native"] = Native(native["kind"], native["type"], tuple(native["labels"]))
             fields["schema"] = Schema(tuple(Column(**column) for column in schema["columns"]), tuple(schema["key"]))
         fields["address"] = Address.parse(fields["address"])
+        fields["error"] = fields.get("error") and recalled(fields["error"])
         fields["feeds"] = from_plain(fields.get("feeds", ()))
         return Remembered(**{name: value for name, value in fields.items() if name in Remembered.__dataclass_fields__})
     except (OSError, ValueError, TypeError, KeyError):

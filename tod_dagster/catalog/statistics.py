@@ -23,6 +23,7 @@ from tod_dagster.engine.sql.database import reason
 from tod_dagster.engine.stand_ins import has_order, ordinal, stands_for
 from tod_dagster.engine.types import TEXT, is_nested
 from tod_dagster.project.errors import TodError, counted
+from tod_dagster.project.message_fields import Said, WithParts
 
 TOP_VALUES = 5
 BINS = 20
@@ -70,10 +71,10 @@ class ColumnStatistics:
 
 
 @dataclass(frozen=True)
-class Statistics:
+class Statistics(WithParts):
     rows: int
     columns: list[ColumnStatistics]
-    notices: list[str]
+    notices: list[Said]
 
 
 def statistics(connection: Connection, scan: Scan, bench: Workbench) -> Statistics:

@@ -17,6 +17,7 @@ from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.project.address import Address, Names
 from tod_dagster.project.errors import TodError, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command, Message
 from tod_dagster.project.models import Model
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Missing(TodError):
     """An address that names nothing."""
 
     def __init__(self, address: Address, remedy: str) -> None:
-        super().__init__(f"{address} does not exist.{remedy}")
+        super().__init__(Message(f"{address} does not exist.", remedy))
         self.address = address
 
 
@@ -280,7 +281,7 @@ class Connection(Model):
             beside = self.children(path[:depth]) if above.is_container else self.parts(Scan(above.address))
         by_name = {entry.address.name: entry.address for entry in beside}
         hint = nearest(path[depth], by_name) if path else ""
-        listing = f" See what is there with `tod ls {self.address(path[: max(depth, 0)])}`."
+        listing = Message(" See what is there with ", Command("ls", self.address(path[: max(depth, 0)])), ".")
         return Missing(self.address(path), hint or listing)
 
 

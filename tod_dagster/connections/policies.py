@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 from tod_dagster.engine.scan import Scan
 from tod_dagster.project.errors import TodError, listed
+from tod_dagster.project.messages import Code, Message
 
-VISIBLE_ROWS = "If the connection's user sees all that you want, set `visible_rows: true` on the flow's source."
+VISIBLE_ROWS = Message(
+    "If the connection's user sees all that you want, set ", Code("visible_rows: true"), " on the flow's source."
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Policies:
     def admit(self, scan: Scan) -> list[str]:
         """The notices of a read under these policies, unless it is refused."""
         if self and not scan.visible_rows:
-            raise TodError(f"{scan.subject} has {self}, so a copy could lack rows or values. {VISIBLE_ROWS}")
+            raise TodError(f"{scan.subject} has {self}, so a copy could lack rows or values. ", VISIBLE_ROWS)
         return [f"{scan.subject} has {self}. Only what the connection's user sees of it is read."] * bool(self)
 
 

@@ -7,6 +7,7 @@ from tod_dagster.connections.from_variable import FromVariable
 from tod_dagster.project.accounts import NAME, Accounts
 from tod_dagster.project.errors import TodError, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command, Message
 from tod_dagster.project.models import validated
 from tod_dagster.project.registry import Registry, blaming_plugins
 from tod_dagster.project.rights import PRIVATE
@@ -65,8 +66,10 @@ def open_connection(project: Project, name: str) -> Connection:
 
         return PrivateFolder(path=str(folder)).bound(name, project)
     if not project.has("connection", name):
-        hint = nearest(name, connection_names(project)) or " `tod ls` lists them, and `tod connect` adds one."
-        raise TodError(f"There is no connection named {name}. An address starts with a connection's name.{hint}")
+        hint = nearest(name, connection_names(project)) or Message(
+            " ", Command("ls"), " lists them, and ", Command("connect"), " adds one."
+        )
+        raise TodError(f"There is no connection named {name}. An address starts with a connection's name.", hint)
     document, where = project.read("connection", name), project.where("connection", name)
     with blaming_plugins():
         if "url_env" in document:
@@ -74,7 +77,7 @@ def open_connection(project: Project, name: str) -> Connection:
         try:
             model = connection_class(document.get("kind"))
         except TodError as error:
-            raise TodError(f"{where}: {error}") from None
+            raise TodError(f"{where}: ", error) from None
         return validated(model, document, where).bound(name, project)
 
 

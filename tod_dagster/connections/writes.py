@@ -10,6 +10,7 @@ from tod_dagster.connections.structure.model import ON_UPDATE_TRIGGER, Design
 from tod_dagster.connections.structure.parts import Part
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, counted, excerpt, listed
+from tod_dagster.project.messages import Code, Message, Option
 
 if TYPE_CHECKING:
     from tod_dagster.engine.fit import Fit
@@ -21,8 +22,8 @@ Mode = Literal["replace", "create", "append", "merge", "mirror", "history"]
 ChangeFinding = Literal["compare", "log"]
 Triggers = Literal["fire", "skip"]
 Case = Literal["keep", "lower"]
-SKIP_TRIGGERS = "skip the target's triggers, with --triggers skip"
-ANOTHER_TYPE = "give the column another type, with `types` on the flow's sink"
+SKIP_TRIGGERS = Message("skip the target's triggers, with ", Option("migrate --triggers", "skip"))
+ANOTHER_TYPE = Message("give the column another type, with ", Code("types"), " on the flow's sink")
 
 
 @dataclass(frozen=True)
@@ -187,8 +188,9 @@ class NoKey(TodError):
 
 def no_key(write: Write) -> TodError:
     return NoKey(
-        f"A merge into {write.address} needs a key, and there is no primary key. Name one with --key, "
-        "or give its flow's sink another mode."
+        f"A merge into {write.address} needs a key, and there is no primary key. Name one with ",
+        Option("migrate --key"),
+        ", or give its flow's sink another mode.",
     )
 
 

@@ -10,6 +10,7 @@ from typing import Literal, Self
 
 from tod_dagster.engine.sql.quoting import literal
 from tod_dagster.project.errors import TodError, excerpt, listed, nearest
+from tod_dagster.project.messages import Code, Message
 
 Kind = Literal["text", "number", "boolean", "date", "timestamp"]
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
@@ -134,6 +135,10 @@ def bound(sql: str, values: Values, dialect: str | None = "duckdb", spell: Calla
 def _named(name: str, values: Values) -> Value:
     if name not in values:
         hint = nearest(name, values) or (f" The flow has {listed(values)}." if values else "")
-        remedy = "Give the flow `partitions`." if name == "partition" else "Give it a default under `parameters`."
-        raise TodError(f"there is no parameter {name}.{hint} {remedy}")
+        remedy = (
+            Message("Give the flow ", Code("partitions"), ".")
+            if name == "partition"
+            else Message("Give it a default under ", Code("parameters"), ".")
+        )
+        raise TodError(f"there is no parameter {name}.{hint} ", remedy)
     return values[name]

@@ -17,6 +17,7 @@ from tod_dagster.engine.sql.database import reason
 from tod_dagster.engine.sql.functions import PREFIX, REFUSAL
 from tod_dagster.engine.sql.quoting import quoted
 from tod_dagster.project.errors import TodError, full_disk, listed
+from tod_dagster.project.messages import Message
 
 _OWN_FAULT = "<tod>"
 _FUSED_STEPS = 32
@@ -73,7 +74,7 @@ class Finding:
     stops: bool = False
 
     def __str__(self) -> str:
-        return f"Node {self.node}: {self.text}"
+        return Message(f"Node {self.node}: ", self.text)
 
 
 @dataclass(frozen=True)

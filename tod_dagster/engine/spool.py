@@ -20,6 +20,7 @@ from tod_dagster.engine.sql.functions import define_functions
 from tod_dagster.engine.sql.quoting import literal
 from tod_dagster.project.errors import TodError, changed, full_disk
 from tod_dagster.project.folder import Project
+from tod_dagster.project.message_fields import Stored
 from tod_dagster.project.saving import digest
 
 
@@ -75,7 +76,7 @@ class Spool:
     rows: int
     row_bytes: int
     """The mean size of a row in memory."""
-    notices: tuple[str, ...] = ()
+    notices: tuple[Stored, ...] = ()
     stamp: str | None = None
     """The state of a file that is the source's own, which another program could write into."""
 

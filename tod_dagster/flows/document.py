@@ -25,6 +25,7 @@ from tod_dagster.project.composer import check_size
 from tod_dagster.project.documents import checked_name
 from tod_dagster.project.errors import TodError, listed, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code, Place
 from tod_dagster.project.models import Model, causes, validated, worded
 
 MAX_NODES = 1000
@@ -93,7 +94,9 @@ def draft_from(project: Project, name: str, values: Mapping[str, object], argume
     check_size(values, where)
     document = validated(FlowDocument, values, where)
     if len(document.nodes) > MAX_NODES:
-        raise TodError(f"{where}: a flow may have up to {MAX_NODES:,} nodes. Split it into the flows of a sequence.")
+        raise TodError(
+            Place(where), f": a flow may have up to {MAX_NODES:,} nodes. Split it into the flows of a sequence."
+        )
     nodes: dict[str, Node] = {}
     templates: dict[str, Address] = {}
     defaults = {key: Value.of(each) for key, each in document.parameters.items()}
@@ -158,7 +161,9 @@ def _located(project: Project, name: str, source: Source, template: Address | No
 def _address(flow: Flow, name: str, template: Address, scope: Scope, faults: list[Remark]) -> Address:
     try:
         if names_in(template.connection):
-            raise TodError("a parameter cannot choose the connection. Give the connection `url_env` for that.")
+            raise TodError(
+                "a parameter cannot choose the connection. Give the connection ", Code("url_env"), " for that."
+            )
         filled(str(template), scope.values)
         if flow.arguments or not names_in(str(template)):
             return filled_address(template, scope.values)

@@ -9,6 +9,7 @@ from tod_dagster.flows.flow import Arguments, Flow
 from tod_dagster.flows.nodes.filling import filled_address
 from tod_dagster.flows.partitions import ByFile
 from tod_dagster.project.errors import TodError, listed, nearest
+from tod_dagster.project.messages import Option
 
 _TRIED = 50
 
@@ -20,7 +21,7 @@ def example(catalog: Catalog, flow: Flow, asked: Arguments | None = None) -> Flo
     asked = asked or Arguments()
     refuse_unknown(asked.parameters, flow.name, flow.defaults)
     if asked.partition and not flow.partitions:
-        raise TodError(f"{flow.name} has no partitions. Leave out --partition.")
+        raise TodError(f"{flow.name} has no partitions. Leave out ", Option("flow preview --partition"), ".")
     if not flow.partitions:
         return bound_flow(catalog.project, flow, asked)
     keys = flow.partitions.chosen(catalog, [asked.partition]) if asked.partition else flow.partitions.keys(catalog)

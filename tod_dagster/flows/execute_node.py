@@ -17,6 +17,7 @@ from tod_dagster.flows.faults import Fault, Remark
 from tod_dagster.flows.flow import Flow
 from tod_dagster.flows.nodes.base import MADE
 from tod_dagster.project.errors import excerpt, unquoted
+from tod_dagster.project.messages import Message, Place
 
 _EXAMPLES = 3
 
@@ -92,7 +93,7 @@ def execute_node(
 
 
 def _with_setting(notice: Remark) -> str:
-    return f"{notice.setting}: {notice.message}" if notice.setting else notice.message
+    return Message(Place(setting=notice.setting), ": ", notice.message) if notice.setting else notice.message
 
 
 def _counted(node: str, tallies: tuple[Tally, ...], plan: Plan, bench: Workbench) -> list[tuple[Tally, Finding]]:

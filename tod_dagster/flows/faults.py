@@ -5,21 +5,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.message_fields import Said, WithParts
+from tod_dagster.project.messages import Message, Place
 from tod_dagster.project.registry import blaming_plugins
 
 
 @dataclass(frozen=True)
-class Remark:
-    message: str
+class Remark(WithParts):
+    message: Said
     node: str | None = None
     setting: str | None = None
     """A path into the node's settings, such as `steps.2.cast`. Lists count from 0."""
 
     def at(self, where: str) -> str:
         """As a message about the file `where`."""
-        place = ", ".join(filter(None, (where, self.node and f"node {self.node}")))
-        is_named = not self.setting or self.message.startswith((f"{self.setting} ", f"{self.setting}:"))
-        return f"{place}: {self.message}" if is_named else f"{place}: {self.setting}: {self.message}"
+        place = Place(where or None, self.node, self.setting)
+        if self.setting and self.message.startswith((f"{self.setting} ", f"{self.setting}:")):
+            return Message(place, self.message.removeprefix(self.setting))
+        return Message(place, ": ", self.message)
 
 
 class Fault(TodError):

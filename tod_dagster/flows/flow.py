@@ -18,6 +18,7 @@ from tod_dagster.flows.partitions import PARTITION, RESERVED, ByFile, Partitions
 from tod_dagster.flows.schedule import Automation
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Place, joined
 from tod_dagster.project.saving import digest
 
 
@@ -159,11 +160,15 @@ class Flow:
     def runnable(self) -> Self:
         """Itself, unless a run is impossible. A fault in a node that feeds no sink does not prevent one."""
         if self.is_blocked:
-            raise TodError(" ".join(fault.at(self.where) for fault in self.faults))
+            raise TodError(joined(fault.at(self.where) for fault in self.faults))
         if not self.sinks:
-            raise TodError(f"{self.where}: the flow is unfinished, as it writes nothing. Add a node of type sink.")
+            raise TodError(
+                Place(self.where), ": the flow is unfinished, as it writes nothing. Add a node of type sink."
+            )
         if self.keep_inputs and self.unmasked:
-            raise TodError(f"{self.where}: keep_inputs would keep the real values that the flow masks. Remove it.")
+            raise TodError(
+                Place(self.where), ": keep_inputs would keep the real values that the flow masks. Remove it."
+            )
         return self
 
     def writer_part(self, sink: str) -> str:

@@ -11,6 +11,7 @@ from tod_dagster.flows.nodes.prepare.masks import WORDING, Mask
 from tod_dagster.flows.nodes.sink import Sink
 from tod_dagster.flows.nodes.source import Source
 from tod_dagster.project.errors import TodError, unquoted
+from tod_dagster.project.messages import Message
 
 _WHERE_TO_LOOK = "Values are withheld, as some are masked. A preview shows them."
 
@@ -51,4 +52,4 @@ def withheld(error: Exception, node: str | None = None) -> str:
         return f"{error.place}a value cannot be computed. {_WHERE_TO_LOOK}"
     if not isinstance(error, TodError):
         return f"{type(error).__name__}. {_WHERE_TO_LOOK}"
-    return message if (message := unquoted(str(error))) == str(error) else f"{message} {_WHERE_TO_LOOK}"
+    return message if (message := unquoted(str(error))) == str(error) else Message(message, f" {_WHERE_TO_LOOK}")

@@ -16,6 +16,7 @@ from tod_dagster.flows.partitions import Partitions
 from tod_dagster.flows.run import RunRequest
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, listed, nearest
+from tod_dagster.project.messages import Command, Message
 
 T = TypeVar("T", bound=Hashable)
 Trail = tuple[str, ...]
@@ -71,7 +72,7 @@ def _check_parameters(library: Library, steps: Sequence[Step]) -> None:
             for flow in flows:
                 flow.values(Arguments(given))
         except TodError as error:
-            raise TodError(f"{library.project.where('sequence', name)}: {error}") from None
+            raise TodError(f"{library.project.where('sequence', name)}: ", error) from None
 
 
 def _refuse_unlike_partitions(library: Library, name: str, steps: Sequence[Step]) -> None:
@@ -204,5 +205,7 @@ def steps_of(library: Library, name: str) -> list[Step]:
     if name in library.sequences:
         return unfold(library, name)
     known = [*library.sequences, *library.flows]
-    hint = nearest(name, known) or (f" There are: {listed(known)}." if known else " Make some with `tod migrate`.")
-    raise TodError(f"There is no flow or sequence named {name}.{hint}")
+    hint = nearest(name, known) or (
+        f" There are: {listed(known)}." if known else Message(" Make some with ", Command("migrate"), ".")
+    )
+    raise TodError(f"There is no flow or sequence named {name}.", hint)

@@ -17,6 +17,7 @@ from tod_dagster.project.address import Address
 from tod_dagster.project.documents import checked_name
 from tod_dagster.project.errors import TodError, listed
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command, Message
 from tod_dagster.project.models import Model, validated
 
 
@@ -90,14 +91,16 @@ class Migration(Model):
         try:
             members = self.selection(catalog).members
         except TodError as error:
-            return [f"{name} could not look for new datasets. {error}"]
+            return [Message(f"{name} could not look for new datasets. ", error)]
         new = [each.address for each in members if each.address not in self.flows]
         if not new:
             return []
-        sources = " ".join(map(str, self.sources))
         return [
-            f"Not copied, as they appeared after {name} was made: {listed(new, 20)}. "
-            f"Add them with `tod migrate {sources} --to {self.to} --name {name}`."
+            Message(
+                f"Not copied, as they appeared after {name} was made: {listed(new, 20)}. Add them with ",
+                Command("migrate", *self.sources, "--to", self.to, "--name", name),
+                ".",
+            )
         ]
 
 

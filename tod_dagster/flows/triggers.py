@@ -10,6 +10,7 @@ from tod_dagster.flows.partitions import ByFile
 from tod_dagster.flows.sequence import Arrival
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Code
 
 
 def targets_of(library: Library, name: str) -> list[Address]:
@@ -32,8 +33,10 @@ def check_trigger(library: Library, name: str) -> None:
     while cycle := cycle_in(waking):
         if name in cycle:
             raise TodError(
-                f"{library.project.where('sequence', name)}: it would run for ever, as each of {' -> '.join(cycle)} "
-                "writes what the next waits for. Write elsewhere, or remove a `when`."
+                f"{library.project.where('sequence', name)}: it would run for ever, as each of "
+                f"{' -> '.join(cycle)} writes what the next waits for. Write elsewhere, or remove a ",
+                Code("when"),
+                ".",
             )
         waking[cycle[0]] = []
 

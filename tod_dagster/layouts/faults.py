@@ -9,6 +9,7 @@ import pyarrow as pa
 from tod_dagster.engine.budget import checkpoint
 from tod_dagster.engine.rows import Rows, Widened
 from tod_dagster.project.errors import TodError, full_disk
+from tod_dagster.project.messages import Setting
 
 
 @contextmanager
@@ -28,8 +29,10 @@ def explained(name: str) -> Iterator[None]:
             raise fault from None
         cause = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
         raise TodError(
-            f"{name} cannot be read: {cause}. If it is cut short or damaged, get a new copy. "
-            "If it has another format, set type."
+            f"{name} cannot be read: {cause}. If it is cut short or damaged, get a new copy. If it has "
+            "another format, set ",
+            Setting("type"),
+            ".",
         ) from error
 
 

@@ -17,6 +17,7 @@ from tod_dagster.engine.types import TEXT, normal_name
 from tod_dagster.engine.union import recast
 from tod_dagster.layouts.names import unnamed
 from tod_dagster.project.errors import TodError, excerpt, listed
+from tod_dagster.project.messages import Message, Setting
 from tod_dagster.project.models import Model
 
 
@@ -86,7 +87,9 @@ def named(names: Sequence[str], fields: Sequence[Field], lenient: bool, where: s
         if list(names) != wanted and not (headless and len(names) == len(wanted)):
             raise TodError(
                 f"{where} has the columns {listed(names, 20)}, but the declared fields are {listed(wanted, 20)}. "
-                "Change fields, or set lenient to match them by name."
+                "Change fields, or set ",
+                Setting("lenient"),
+                " to match them by name.",
             )
         return dict(zip(wanted, names, strict=True))
     aliases = _aliases(fields)
@@ -116,7 +119,11 @@ def arranged(rows: Rows, fields: Sequence[Field], lenient: bool, overflow: str |
     found = named(names, fields, lenient, where)
     extra = [name for name in names if name not in found.values()]
     if extra and not overflow:
-        rows.notices.append(f"Left out, as no field matches: {listed(extra, 20)}. Set overflow_field to keep them.")
+        rows.notices.append(
+            Message(
+                f"Left out, as no field matches: {listed(extra, 20)}. Set ", Setting("overflow_field"), " to keep them."
+            )
+        )
     defaults = {field.name: _default(field) for field in fields if field.name not in found}
     for name, default in defaults.items():
         rows.notices.append(f"{where} has no column {name}, so it is {excerpt(default.as_py())} in every row.")

@@ -18,6 +18,7 @@ from tod_dagster.layouts.text.layout import TextLayout
 from tod_dagster.layouts.text.lines import too_long, whole_lines, without_footer
 from tod_dagster.layouts.text.rows import passed_over
 from tod_dagster.project.errors import TodError, excerpt
+from tod_dagster.project.messages import Setting
 from tod_dagster.project.models import Model
 
 
@@ -54,7 +55,9 @@ class Line(TextLayout):
     def detect(self, file: File) -> Self:
         text = "" if self.encoding else head_text(file.head)
         if text is None or text.count("\0") > len(text) / 10:
-            raise TodError(f"{file.name} is not text, nor in a format that tod knows. Set type or encoding.")
+            raise TodError(
+                f"{file.name} is not text, nor in a format that tod knows. Set ", Setting("type"), " or encoding."
+            )
         detect_types = self.detect_types if "detect_types" in self.model_fields_set else bool(self.positions)
         return super().detect(file).model_copy(update={"detect_types": detect_types})
 

@@ -28,6 +28,7 @@ from tod_dagster.layouts.typed_files import (
 from tod_dagster.layouts.writers.calendars import Julian
 from tod_dagster.layouts.writers.pandas import Frame
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Setting
 
 _GROUP_ROWS = 1_000_000
 _GROUP_BYTES = 24 * 1024 * 1024
@@ -259,8 +260,10 @@ def _needing_nanoseconds(source: pa.NativeFile, parquet: Any, columns: list[int]
             far |= {index} if wrapped else set()
     if both := fine & far:
         raise TodError(
-            f"{where}: column {parquet.schema_arrow.names[min(both)]} holds both nanoseconds and years outside "
-            "1678 to 2261, and no type holds both. To cut it to microseconds, set options to {int96Unit: us}."
+            f"{where}: column {parquet.schema_arrow.names[min(both)]} holds both nanoseconds and years "
+            "outside 1678 to 2261, and no type holds both. To cut it to microseconds, set ",
+            Setting("options"),
+            " to {int96Unit: us}.",
         )
     return fine
 

@@ -17,6 +17,7 @@ from tod_dagster.layouts.registry import LAYOUTS, layout_class
 from tod_dagster.layouts.stacking import TABLE, Source, selection_sql, stacked
 from tod_dagster.layouts.text.decoding import head_text
 from tod_dagster.project.errors import TodError, listed, nearest
+from tod_dagster.project.messages import Command, Message, Setting
 from tod_dagster.project.models import validated
 from tod_dagster.project.registry import blaming_plugins
 
@@ -84,7 +85,9 @@ def layout_for_name(name: str, given: Mapping[str, object]) -> Layout:
     kind = given.get("type") or _named(name)
     if kind is None:
         raise TodError(
-            f"The name {name} does not tell its format. End it with one such as .parquet or .csv, or set type."
+            f"The name {name} does not tell its format. End it with one such as .parquet or .csv, or set ",
+            Setting("type", "node"),
+            ".",
         )
     codec = split_suffix(name)[1]
     if codec == "zip":
@@ -228,7 +231,7 @@ def _is_evident(kind: str, file: File, notices: list[str]) -> bool:
         with blaming_plugins():
             return layout_class(kind).recognizes(head)
     except TodError as error:
-        notices.append(f"{file.name} was not tried as {kind}. {error}")
+        notices.append(Message(f"{file.name} was not tried as {kind}. ", error))
         return False
 
 
@@ -268,7 +271,9 @@ def _own(given: Mapping[str, object]) -> dict[str, object]:
 def _members(given: Mapping[str, object]) -> Mapping[str, Mapping[str, object]]:
     members = given.get(MEMBERS, {})
     if not isinstance(members, Mapping) or not all(isinstance(each, Mapping) for each in members.values()):
-        raise TodError(f"{MEMBERS} is not a setting. Save a file's own settings with `tod configure FILE`.")
+        raise TodError(
+            f"{MEMBERS} is not a setting. Save a file's own settings with ", Command("configure", "FILE"), "."
+        )
     return members
 
 
@@ -299,7 +304,9 @@ def _sources(files: Sequence[File], given: Mapping[str, object], notices: list[s
     for file, settings in (pair for each in files for pair in _with_settings(each, given, len(files) == 1)):
         own: list[str] = []
         sources.append(_source(file, settings, own))
-        notices += [each if len(files) == 1 or each.startswith(file.name) else f"{file.name}: {each}" for each in own]
+        notices += [
+            each if len(files) == 1 or each.startswith(file.name) else Message(f"{file.name}: ", each) for each in own
+        ]
         (first, ours), theirs = sources[0], sources[-1][1]
         if theirs.type != ours.type:
             raise TodError(

@@ -21,6 +21,7 @@ from tod_dagster.layouts.fields import arranged, retyped
 from tod_dagster.layouts.file import File
 from tod_dagster.layouts.text.layout import TextLayout
 from tod_dagster.project.errors import TodError, changed, listed
+from tod_dagster.project.messages import Message
 
 Source = tuple[File, Layout]
 TABLE = "ResultTable"
@@ -204,7 +205,8 @@ def _chained(sources: Sequence[Source], opened: Callable[[int], Rows], starts: l
             finally:
                 rows.close()
                 notices.extend(
-                    each if each.startswith(sources[index][0].name) else f"{name}: {each}" for each in rows.notices
+                    each if each.startswith(sources[index][0].name) else Message(f"{name}: ", each)
+                    for each in rows.notices
                 )
 
     return Rows(schema, batches(), notices)

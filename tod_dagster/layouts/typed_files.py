@@ -20,6 +20,7 @@ from tod_dagster.layouts.nested import reshape_arrays
 from tod_dagster.layouts.nested.reshaping import FoundPath, Reshaping
 from tod_dagster.layouts.writers.calendars import Calendar
 from tod_dagster.project.errors import TodError, nearest
+from tod_dagster.project.messages import Setting
 from tod_dagster.project.models import Model
 
 NOTE = "tod.schema"
@@ -164,6 +165,8 @@ def reading(file: File, name: str, *faults: type[Exception]) -> Iterator[None]:
             raise
         cause = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
         raise TodError(
-            f"{file.name} cannot be read as {name}: {cause}. If it was cut short, copy it again; "
-            "if it is another format, set type."
+            f"{file.name} cannot be read as {name}: {cause}. If it was cut short, copy it again; if it is "
+            "another format, set ",
+            Setting("type"),
+            ".",
         ) from None

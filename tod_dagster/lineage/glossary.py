@@ -78,5 +78,5 @@ def term_from(project: Project, name: str, values: Mapping[str, object]) -> Term
     try:
         checked_name(name, "term")
     except TodError as error:
-        raise TodError(f"{where}: {error}") from None
+        raise TodError(f"{where}: ", error) from None
     return validated(Term, values, where)

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
+from tod_dagster.project.message_fields import Said, WithParts
+
 NodeKind = Literal["dataset", "column", "flow", "procedure", "asset", "repository", "sequence", "node", "term"]
 EdgeKind = Literal["data", "copy", "computed", "indirect", "step", "narrower", "defines"]
 
@@ -19,7 +21,7 @@ class NodeColumn:
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class Node(WithParts):
     id: str
     kind: NodeKind
     label: str
@@ -31,7 +33,7 @@ class Node:
     description: str | None = None
     rows_read: int | None = None
     rows_written: int | None = None
-    unresolved: str | None = None
+    unresolved: Said | None = None
     """Why some of what feeds it is not known."""
 
 
@@ -50,13 +52,13 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Graph:
+class Graph(WithParts):
     nodes: tuple[Node, ...]
     edges: tuple[Edge, ...]
     start: tuple[str, ...] = ()
     """The nodes that it was traced from."""
     run_id: str | None = None
-    notices: tuple[str, ...] = ()
+    notices: tuple[Said, ...] = ()
 
 
 @dataclass
@@ -86,7 +88,7 @@ class Drawing:
 
 
 def as_plain(graph: Graph) -> dict[str, Any]:
-    plain: dict[str, Any] = _adapter().dump_python(graph, mode="json", by_alias=True)
+    plain: dict[str, Any] = _adapter().dump_python(graph, mode="json", by_alias=True, exclude_computed_fields=True)
     return plain
 
 

@@ -11,6 +11,7 @@ from tod_dagster.lineage.graph import Node, NodeColumn
 from tod_dagster.lineage.ids import column_id, kind_of, name_of, named_node
 from tod_dagster.orchestration.definitions.asset_graph import Asset
 from tod_dagster.project.address import Address
+from tod_dagster.project.messages import joined
 
 
 class Link(NamedTuple):
@@ -97,7 +98,7 @@ class AssetIndex:
 
     def _node(self, id: str) -> Node:
         doubts = self._doubts.get(id, ())
-        doubt = " ".join(each for each in doubts if sum(each in other for other in doubts) == 1) or None
+        doubt = joined(each for each in doubts if sum(each in other for other in doubts) == 1) or None
         if kind_of(id) != "dataset":
             return replace(named_node(id), unresolved=doubt)
         asset = self.assets.get(id) or Asset(id)

@@ -11,17 +11,19 @@ from tod_dagster.lineage.graph import Graph, as_plain, from_json
 from tod_dagster.project.documents import MAX_NAME
 from tod_dagster.project.errors import NotFound, TodError, listed, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.message_fields import Said, WithParts
+from tod_dagster.project.messages import Message, Option
 from tod_dagster.project.saving import digest, save_text
 
 _FOLDER = "assets/lineage"
 
 
 @dataclass(frozen=True)
-class SavedGraph:
+class SavedGraph(WithParts):
     name: str
     saved_at: datetime | None = None
     start: tuple[str, ...] = ()
-    error: str | None = None
+    error: Said | None = None
     version: str | None = None
 
 
@@ -64,7 +66,11 @@ def save_graph(project: Project, name: str, graph: Graph, *, overwrite: bool = F
     text = json.dumps({"saved_at": saved_at, **as_plain(graph)}, indent=1, ensure_ascii=False)
     with project.lock("documents"):
         if graph_file(project, name).exists() and not overwrite:
-            raise TodError(f"A graph is already saved as {name}. Choose another name, or replace it with --force.")
+            raise TodError(
+                f"A graph is already saved as {name}. Choose another name, or replace it with ",
+                Option("lineage --force"),
+                ".",
+            )
         project.rights.require_save("graph", name)
         save_text(graph_file(project, name), f"{text}\n")
     return f"{_FOLDER}/{name}.json"
@@ -93,8 +99,10 @@ def graph_file(project: Project, name: str) -> Path:
 
 def existing_graph(project: Project, name: str) -> Path:
     if name not in (known := _names(project)):
-        hint = nearest(name, known) or (f" There are: {listed(known)}." if known else " Save one with --save NAME.")
-        raise NotFound(f"There is no saved graph named {name}.{hint}")
+        hint = nearest(name, known) or (
+            f" There are: {listed(known)}." if known else Message(" Save one with ", Option("lineage --save NAME"), ".")
+        )
+        raise NotFound(f"There is no saved graph named {name}.", hint)
     return graph_file(project, name)
 
 

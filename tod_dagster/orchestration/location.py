@@ -4,6 +4,7 @@ from tod_dagster.orchestration import private
 from tod_dagster.project.documents import read_document
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code
 
 WORKSPACE_FILE = "workspace.yaml"
 DEFAULT_LOCATION = "tod_dagster.definitions"
@@ -20,8 +21,9 @@ def code_location(project: Project) -> tuple[str, list[str]]:
         return origin.location_name, list(origin.loadable_target_origin.get_cli_args())
     except Exception:
         raise TodError(
-            f"{WORKSPACE_FILE} must have one entry under load_from, such as `python_module: tod_dagster.definitions`. "
-            "To add assets of your own, merge them into one module."
+            f"{WORKSPACE_FILE} must have one entry under load_from, such as ",
+            Code("python_module: tod_dagster.definitions"),
+            ". To add assets of your own, merge them into one module.",
         ) from None
 
 

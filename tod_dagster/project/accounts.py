@@ -11,6 +11,7 @@ from typing import Literal, get_args
 
 from tod_dagster.project.errors import NotFound, TodError, UsageError, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command
 from tod_dagster.project.rights import PRIVATE, is_private
 from tod_dagster.project.saving import save_text
 
@@ -120,7 +121,9 @@ class Accounts:
                 f"{name!r} cannot name an account. Start with a letter or digit, and use up to 100 of them and _.@+-"
             )
         if name.lower() == OWNER.name:
-            raise TodError(f"{OWNER.name} is whoever has the link that `tod serve` prints. Choose another name.")
+            raise TodError(
+                f"{OWNER.name} is whoever has the link that ", Command("serve"), " prints. Choose another name."
+            )
         if name.lower() in self.all():
             raise TodError(f"There is already an account named {name}. Change it, or choose another name.")
 

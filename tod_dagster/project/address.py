@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Self
 
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Command, Message
 
 _ESCAPES = {"%": "%25", "/": "%2F", "#": "%23"}
 _ENCODE = str.maketrans(_ESCAPES)
@@ -28,8 +29,10 @@ class Address:
             names.pop()
         if not all(names) or {".", ".."} & set(names):
             raise TodError(
-                f"{text!r} is not an address. An address is CONNECTION/PATH, as in workspace/orders.csv. "
-                "To reach another folder, add it with `tod connect NAME FOLDER`."
+                f"{text!r} is not an address. An address is CONNECTION/PATH, as in workspace/orders.csv. To reach "
+                "another folder, add it with ",
+                Command("connect", "NAME", "FOLDER"),
+                ".",
             )
         return cls(names[0], tuple(names[1:]))
 
@@ -69,7 +72,7 @@ class Address:
     def about(self, message: str) -> str:
         """A message that starts with this address, in place of the file's name if it started with that."""
         is_named = message.startswith(tuple(self.name + mark for mark in (": ", ", line ", " is ")))
-        return f"{self}{message.removeprefix(self.name)}" if is_named else f"{self}: {message}"
+        return Message(str(self), message.removeprefix(self.name)) if is_named else Message(f"{self}: ", message)
 
     def __str__(self) -> str:
         return "/".join(self.key)
@@ -95,7 +98,9 @@ class Address:
 def refuse_url(typed: str) -> None:
     # It is not echoed, as it may hold a password.
     if "://" in typed:
-        raise TodError("A URL is not an address. Add it with `tod connect NAME URL`, and then use NAME/PATH.")
+        raise TodError(
+            "A URL is not an address. Add it with ", Command("connect", "NAME", "URL"), ", and then use NAME/PATH."
+        )
 
 
 def _is_pattern(name: str) -> bool:

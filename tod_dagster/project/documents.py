@@ -16,6 +16,7 @@ from ruamel.yaml.nodes import ScalarNode
 
 from tod_dagster.project.composer import MAX_BYTES, TooLarge, limited
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Code
 from tod_dagster.project.saving import save_text
 
 MAX_NAME = 100
@@ -99,7 +100,7 @@ def _load(yaml: YAML, path: Path, where: str) -> Any:
     except OSError as error:
         raise TodError(f"{where}: {error.strerror}.") from None
     if document is not None and not isinstance(document, dict):
-        raise TodError(f"{where}: write settings as `name: value` lines.")
+        raise TodError(f"{where}: write settings as ", Code("name: value"), " lines.")
     return document
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from tod_dagster.project.documents import editing, read_document
 from tod_dagster.project.errors import TodError, listed, nearest
+from tod_dagster.project.messages import Command
 from tod_dagster.project.models import validated
 from tod_dagster.project.rights import ALL, Rights
 from tod_dagster.project.saving import digest, save_text
@@ -44,7 +45,7 @@ class Project:
     def at(cls, path: str | os.PathLike[str]) -> Self:
         root = Path(path).resolve()
         if not (root / SETTINGS_FILE).is_file():
-            raise TodError(f"{root} is not a project: it has no {SETTINGS_FILE}. Make one with `tod init`.")
+            raise TodError(f"{root} is not a project: it has no {SETTINGS_FILE}. Make one with ", Command("init"), ".")
         return cls(root)
 
     @classmethod
@@ -59,7 +60,7 @@ class Project:
     def current(cls) -> Self:
         project = cls.nearby()
         if project is None:
-            raise TodError("This folder is not in a project. Go to one, or make one with `tod init`.")
+            raise TodError("This folder is not in a project. Go to one, or make one with ", Command("init"), ".")
         return project
 
     @cached_property

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 from tod_dagster.project.documents import editing, read_document
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code
 from tod_dagster.project.saving import save_text
 from tod_dagster.project.secrets import save_variable, saved_variable
 
@@ -68,7 +69,12 @@ def dagster_home(project: Project) -> Path:
 
 def require_cluster() -> None:
     if not all(map(find_spec, ("dagster_celery", "dagster_postgres", "redis"))):
-        raise TodError("`executor: celery` needs more libraries. In tod's checkout, run `pip install '.[cluster]'`.")
+        raise TodError(
+            Code("executor: celery"),
+            " needs more libraries. In tod's checkout, run ",
+            Code("pip install '.[cluster]'"),
+            ".",
+        )
 
 
 def is_own_home(home: str) -> bool:

@@ -1,6 +1,7 @@
 """Messages in JSON, where a string alone would lose their parts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from inspect import get_annotations
 from typing import Annotated, Any
@@ -58,6 +59,18 @@ def stored(message: str) -> str | list[Any]:
 def recalled(kept: str | list[Any]) -> str:
     """A `ValueError` if it names a remedy that this release does not have."""
     return kept if isinstance(kept, str) else Message(*_adapter().validate_python(kept))
+
+
+def stored_beside(*messages: str) -> list[Any]:
+    """For where the texts themselves must stay plain: the parts of those that have a remedy."""
+    return [kept for kept in map(stored, messages) if isinstance(kept, list)]
+
+
+def recalled_from(beside: Iterable[Any], text: str) -> str:
+    """`text` with its parts, if `stored_beside` was given it."""
+    with suppress(ValueError):
+        return next((each for each in map(recalled, beside) if each == text), text)
+    return text
 
 
 Stored = Annotated[str, PlainValidator(recalled), PlainSerializer(stored)]

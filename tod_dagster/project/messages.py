@@ -127,7 +127,7 @@ Part = str | Remedy
 class Message(str):
     """The command line's wording, which knows its parts: `Message("Run with ", Option("run --force"), ".")`.
 
-    `+` and slices keep the parts. Any other change gives plain text, so the parts never say more than the text does.
+    `+`, slices and `removeprefix` keep them. Any other change gives plain text, so they never say more than it does.
     """
 
     parts: tuple[Part, ...]
@@ -163,6 +163,9 @@ class Message(str):
             kept.append(part if within == text else within)
             start, stop = start - len(text), stop - len(text)
         return Message(*kept)
+
+    def removeprefix(self, prefix: str, /) -> str:
+        return self[len(prefix) :] if self.startswith(prefix) else self
 
 
 def parts_of(piece: Part | BaseException) -> tuple[Part, ...]:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationErro
 
 from tod_dagster.project.docstrings import attribute_docstring
 from tod_dagster.project.errors import TodError, nearest
+from tod_dagster.project.messages import Message, joined
 
 _SHAPES = dict.fromkeys(("tuple_type", "list_type"), "a list, as in [a, b]")
 _SHAPES |= dict.fromkeys(("byte_size", "byte_size_unit"), "a size, as in 512MB or 2GB")
@@ -38,8 +39,8 @@ def validated(model: type[M], values: object, where: str) -> M:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        faults = " ".join(worded(model, each) for each in causes(error))
-        raise TodError(f"{where}: {faults}") from None
+        faults = joined(worded(model, each) for each in causes(error))
+        raise TodError(f"{where}: ", faults) from None
 
 
 def causes(error: ValidationError) -> Sequence[Mapping[str, Any]]:
@@ -74,6 +75,7 @@ def worded(model: type[Model], error: Mapping[str, Any]) -> str:
         return f"{setting}: give at least {error['ctx']['min_length']}."
     if error["type"] in _SHAPES:
         return f"{setting}: write {_SHAPES[error['type']]}." if setting else f"Write {_SHAPES[error['type']]}."
-    message = str(error["msg"]).removeprefix("Value error, ").rstrip(".")
+    message = str(error["ctx"]["error"] if error["type"] == "value_error" else error["msg"])
+    message = message[: len(message.rstrip("."))]
     message += "" if message.endswith("?") else "."
-    return f"{setting}: {message}" if setting else message
+    return Message(f"{setting}: ", message) if setting else message

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp
 
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command, Message, Option
 from tod_dagster.server import pages
 from tod_dagster.server.dagster_ui import DagsterUi, ToDagster
 from tod_dagster.server.errors import Problem, answer_errors
@@ -33,7 +34,11 @@ def create_app(
     app, sessions = api(), Sessions(project, token, logged_token)
     app.state.turns = turns or Turns()
     app.state.project, app.state.sessions, app.state.has_dagster = project, sessions, dagster is not None
-    ui = dagster or DagsterUi(fault="Dagster is not running. Start `tod serve` without --no-dagster.")
+    ui = dagster or DagsterUi(
+        fault=Message(
+            "Dagster is not running. Start ", Command("serve"), " without ", Option("serve --no-dagster"), "."
+        )
+    )
     both = ToDagster(app, ui, project.root)
     return SecurityHeaders(Gate(both, Site(host, project.settings.serve.url), sessions))
 

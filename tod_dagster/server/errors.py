@@ -1,4 +1,4 @@
-"""Failures as JSON: `{"error": "The cause. The remedy."}`."""
+"""Failures as JSON: `{"error": "The cause. The remedy.", "error_parts": [...]}`."""
 
 from collections.abc import Mapping
 
@@ -10,12 +10,13 @@ from starlette.exceptions import HTTPException
 
 from tod_dagster.catalog.files.edits import Stale
 from tod_dagster.project.errors import Forbidden, NotFound, TodError, TransientError, from_system, full_disk
+from tod_dagster.project.message_fields import Said, WithParts
 
 WITHHELD = "The details may hold values from the data, which a viewer does not see. Ask someone who is a reader."
 
 
-class Problem(BaseModel):
-    error: str
+class Problem(BaseModel, WithParts):
+    error: Said
 
 
 class Refusal(TodError):
@@ -31,7 +32,9 @@ STATUSES: dict[type[TodError], int] = {NotFound: 404, Stale: 409, TransientError
 
 
 def problem(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    return JSONResponse({"error": message.encode(errors="backslashreplace").decode()}, status, headers)
+    encodable = message.encode(errors="backslashreplace").decode()
+    answer = Problem(error=message if message == encodable else encodable)
+    return JSONResponse(answer.model_dump(mode="json"), status, headers)
 
 
 def answer_errors(app: FastAPI) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from fastapi import APIRouter
 from fastapi.responses import FileResponse, Response
 
+from tod_dagster.project.messages import Code, Message
 from tod_dagster.server.errors import Refusal
 from tod_dagster.server.security import sign_in
 from tod_dagster.server.security.access import Viewer
@@ -29,6 +30,10 @@ def page(_: Viewer, path: str) -> Response:
     if path.startswith(_HASHED):
         raise Refusal(404, "The app has no such file. Reload the page.")
     if not (STATIC / "index.html").is_file():
-        remedy = "Run `make install` in tod's checkout, with Node installed. The API and Dagster work without it."
-        return sign_in.notice(Refusal(503, f"The browser app is not built. {remedy}"))
+        remedy = Message(
+            "Run ",
+            Code("make install"),
+            " in tod's checkout, with Node installed. The API and Dagster work without it.",
+        )
+        return sign_in.notice(Refusal(503, Message("The browser app is not built. ", remedy)))
     return FileResponse(STATIC / "index.html", headers={"Cache-Control": "no-store"})

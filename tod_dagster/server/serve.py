@@ -18,6 +18,7 @@ from tod_dagster.catalog.scratch import clear_leftovers
 from tod_dagster.project.accounts import Accounts
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command, Option
 from tod_dagster.server.app import create_app
 from tod_dagster.server.dagster_ui import DagsterUi
 from tod_dagster.server.processes.logs import log_this_process
@@ -101,7 +102,9 @@ def _alone(project: Project) -> Iterator[None]:
     try:
         held = project.lock("serve").acquire(blocking=False)
     except Timeout:
-        raise TodError("`tod serve` is already running for this project. Use that one, or stop it first.") from None
+        raise TodError(
+            Command("serve"), " is already running for this project. Use that one, or stop it first."
+        ) from None
     with held:
         yield
 
@@ -124,10 +127,12 @@ def _listening(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
-            raise TodError(f"Port {port} is in use. Choose another with --port.") from None
+            raise TodError(f"Port {port} is in use. Choose another with ", Option("serve --port"), ".") from None
         if error.errno == errno.EACCES:
             raise TodError(f"Port {port} needs more rights than you have. Choose one above 1023.") from None
-        raise TodError(f"{host} is not an address of this machine. Give --host one that is, or 0.0.0.0.") from None
+        raise TodError(
+            f"{host} is not an address of this machine. Give ", Option("serve --host"), " one that is, or 0.0.0.0."
+        ) from None
 
 
 def _url(host: str, listener: socket.socket) -> str:

@@ -10,6 +10,7 @@ from tod_dagster.catalog.preview import PREVIEW_ROWS, json_rows
 from tod_dagster.engine.rows import Rows
 from tod_dagster.engine.schema import Column
 from tod_dagster.project.address import Address
+from tod_dagster.project.message_fields import Said, WithParts
 
 AddressText = Annotated[Address, WithJsonSchema({"type": "string"})]
 
@@ -39,12 +40,12 @@ class Heading(BaseModel):
         return [cls(name=each.name, type=each.type, nullable=each.nullable) for each in columns]
 
 
-class Sample(BaseModel):
+class Sample(BaseModel, WithParts):
     columns: list[Heading]
     rows: list[list[Any]]
     more: bool
     """Whether there may be rows beyond these."""
-    notices: list[str]
+    notices: list[Said]
     settings: dict[str, Any]
 
     @classmethod

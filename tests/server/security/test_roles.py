@@ -92,7 +92,7 @@ def test_errors_are_json_and_withheld_from_viewers(client, extra, kind, status):
         raise kind(VALUE)
 
     told, withheld = client("reader").get("/api/failing"), client("viewer").get("/api/failing")
-    assert (told.status_code, told.json()) == (status, {"error": VALUE})
+    assert (told.status_code, told.json()) == (status, {"error": VALUE, "error_parts": [VALUE]})
     assert withheld.status_code == status
     assert "a viewer does not see" in withheld.json()["error"]
 

@@ -19,6 +19,7 @@ from tod_dagster.flows.library import Library
 from tod_dagster.project.documents import checked_name, inline
 from tod_dagster.project.errors import TodError, listed
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code
 
 Document = Mapping[str, Any]
 
@@ -63,7 +64,7 @@ def propose(project: Project, document: Document, additions: Sequence[tuple[Addi
     """The nodes that `add` would add or complete. It saves nothing."""
     catalog, nodes = Catalog(project), document.get("nodes") or {}
     if not isinstance(nodes, Mapping):
-        raise TodError("The flow's nodes must be written as `name: {type: ...}` lines. Mend them first.")
+        raise TodError("The flow's nodes must be written as ", Code("name: {type: ...}"), " lines. Mend them first.")
     newcomers = []
     for addition, typed in additions:
         dataset = catalog.address(typed)

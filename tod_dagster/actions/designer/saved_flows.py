@@ -16,6 +16,7 @@ from tod_dagster.flows.library import Library
 from tod_dagster.project.documents import checked_name
 from tod_dagster.project.errors import NotFound, TodError, listed, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code
 from tod_dagster.project.models import validated
 from tod_dagster.project.revising import revised
 from tod_dagster.project.saving import save_text
@@ -73,5 +74,5 @@ def _written(project: Project, name: str) -> dict[str, Any]:
     document = project.read("flow", name)
     document["nodes"] = nodes = document.get("nodes") or {}
     if not (isinstance(nodes, dict) and all(isinstance(each, dict) for each in nodes.values())):
-        raise TodError(f"{project.where('flow', name)}: write the nodes as `name: {{type: ...}}` lines.")
+        raise TodError(f"{project.where('flow', name)}: write the nodes as ", Code("name: {type: ...}"), " lines.")
     return document

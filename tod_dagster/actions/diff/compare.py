@@ -21,12 +21,14 @@ from tod_dagster.engine.types import TEXT
 from tod_dagster.layouts.registry import layout_class
 from tod_dagster.layouts.text.layout import TextLayout
 from tod_dagster.project.errors import TodError, listed
+from tod_dagster.project.message_fields import Said, WithParts
+from tod_dagster.project.messages import Message
 
 _OWN_FIELDS = {"fields", "file_column", "overflow_field", "selection"}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(WithParts):
     """How two datasets differ. One that has no counterpart has None for the other, and all its rows to itself."""
 
     left: str | None
@@ -45,8 +47,8 @@ class Outcome:
     right_names: dict[str, str] = field(default_factory=dict)
     """For each column that the right names otherwise."""
     examples: list[Example] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    error: str | None = None
+    notices: list[Said] = field(default_factory=list)
+    error: Said | None = None
 
 
 Compared = tuple[Outcome, Comparison | None]
@@ -117,7 +119,7 @@ def _compared(
             key, notices = _key(pair, ours, theirs, names)
             found = spooled.enter_context(compare(ours, theirs, bench, key, fold))
         read = [
-            f"{place}: {each.removeprefix(f'{place.address.name}: ')}"
+            Message(f"{place}: ", each.removeprefix(f"{place.address.name}: "))
             for place, rows in ((left, ours), (right, theirs))
             for each in rows.notices
         ]

@@ -18,6 +18,7 @@ from tod_dagster.flows.sequence import load_sequence
 from tod_dagster.project.address import Address, Names
 from tod_dagster.project.errors import TodError, UsageError, listed, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command, Option
 
 
 class _Outside(Catalog):
@@ -127,7 +128,7 @@ def pair_places(left: Place, right: Place, keys: Sequence[str] = ()) -> Pairing:
         if not twins and containers[0].connection.holds_files and ours and theirs:
             return Pairing(_keyed([whole], keys))
     if not pairs:
-        raise TodError(f"Neither {left} nor {right} holds a dataset. See what is there with `tod ls`.")
+        raise TodError(f"Neither {left} nor {right} holds a dataset. See what is there with ", Command("ls"), ".")
     passed_over = [each for selection in selections for each in selection.passed_over]
     notice = f"Passed over, as their names suggest no layout: {listed(passed_over)}."
     return Pairing(_keyed(pairs, keys), [notice] if passed_over and len(containers) == 2 else [])
@@ -213,7 +214,7 @@ def _keyed(pairs: list[Pair], keys: Sequence[str]) -> list[Pair]:
     known = {name for each in pairs for name in each.names}
     for table, sign, columns in sorted((each.rpartition("=") for each in keys), key=lambda parts: parts[1]):
         if sign and table not in known:
-            raise UsageError(f"--key names {table}, which is not compared.{nearest(table, known)}")
+            raise UsageError(Option("diff --key"), f" names {table}, which is not compared.{nearest(table, known)}")
         key, is_optional = tuple(filter(None, map(str.strip, columns.split(",")))), not sign and len(pairs) > 1
         pairs = [
             replace(each, key=key, is_key_optional=is_optional) if not sign or table in each.names else each

@@ -20,6 +20,7 @@ from tod_dagster.flows.writing.following import loads_of, release_unused
 from tod_dagster.project.documents import checked_name, read_document
 from tod_dagster.project.errors import NotFound, TodError, listed, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.project.renames import record_rename
 from tod_dagster.project.revising import revised
 from tod_dagster.project.saving import save_text
@@ -29,12 +30,12 @@ JOBS: tuple[Kind, ...] = ("flow", "sequence")
 
 
 @dataclass(frozen=True)
-class Named:
+class Named(WithParts):
     name: str
     file: str
     updated: list[str] = field(default_factory=list)
     """The documents that now have the new name."""
-    notices: list[str] = field(default_factory=list)
+    notices: list[Said] = field(default_factory=list)
 
 
 def rename(project: Project, kind: Kind, old: str, new: str) -> Named:
@@ -115,7 +116,7 @@ def _refuse_unreadable(project: Project, kind: Kind, name: str) -> None:
             if may_name(project, kind, name, other):
                 project.read(NAMED_IN[kind], other)
         except TodError as error:
-            raise TodError(f"{error} It may name {name}, so mend it before the rename.") from None
+            raise TodError(error, f" It may name {name}, so mend it before the rename.") from None
 
 
 def _move_runs(project: Project, old: str, new: str) -> None:

@@ -14,6 +14,8 @@ from tod_dagster.flows.writing.modes import fit_of
 from tod_dagster.flows.writing.staging import view_notice
 from tod_dagster.flows.writing.views import as_whole
 from tod_dagster.project.errors import TodError, unquoted
+from tod_dagster.project.message_fields import Said, WithParts
+from tod_dagster.project.messages import Message
 
 if TYPE_CHECKING:
     from tod_dagster.actions.migrate.plan import Copy, Plan
@@ -31,15 +33,15 @@ class ColumnMapping:
 
 
 @dataclass(frozen=True)
-class Forecast:
+class Forecast(WithParts):
     source: str
     target: str
     mode: Mode
     key: list[str]
     cursor: str | None
     columns: list[ColumnMapping]
-    notices: list[str]
-    error: str | None
+    notices: list[Said]
+    error: Said | None
     structure: list[Carried] = field(default_factory=list)
     """The run may leave out more: a view that its rows disprove, or what the target refuses."""
     ddl: Script = field(default_factory=Script)
@@ -101,7 +103,11 @@ def script_of(foreseen: Sequence[Forecast]) -> str:
     """Tables first, then what links them, then views. What is left out stands in comments."""
     tables = []
     for each in foreseen:
-        left = (f"Left out: {own.kind} {own.name}. {own.reason}" for own in each.structure if own.outcome == "left out")
+        left = (
+            Message(f"Left out: {own.kind} {own.name}. ", own.reason)
+            for own in each.structure
+            if own.outcome == "left out"
+        )
         tables.append(
             commented("\n".join((each.target, *left))) + "".join(f"{sql.rstrip(';')};\n" for sql in each.ddl.own)
         )

@@ -15,6 +15,7 @@ from tod_dagster.flows.nodes.prepare.masks import why_not
 from tod_dagster.flows.sequence import Migration
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, UsageError, listed, nearest
+from tod_dagster.project.messages import Message, Option
 
 
 @dataclass(frozen=True)
@@ -94,8 +95,11 @@ def _described(catalog: Catalog, dataset: Address) -> Schema:
         return holder.describe(catalog.scan(dataset))
     except TodError as error:
         raise TodError(
-            f"What to mask in {dataset} is not known, as it cannot be read. {withheld(error)} "
-            "Or leave it out with --exclude."
+            f"What to mask in {dataset} is not known, as it cannot be read. ",
+            withheld(error),
+            " Or leave it out with ",
+            Option("migrate --exclude"),
+            ".",
         ) from None
 
 
@@ -104,8 +108,9 @@ def _must_go(dataset: Address, column: Column, cause: Cause | None) -> bool:
     if reason and (not cause or cause.is_key):
         linked = f", which a foreign key links to {cause.source[0].name}.{cause.source[1]}," if cause else ""
         raise UsageError(
-            f"--mask: {column.name} of {dataset}{linked} cannot be masked, as {reason}. Name other columns, or give "
-            "its flow a prepare step that drops or sets it."
+            Option("migrate --mask"),
+            f": {column.name} of {dataset}{linked} cannot be masked, as {reason}. Name other columns, or give "
+            "its flow a prepare step that drops or sets it.",
         )
     return bool(reason)
 
@@ -117,11 +122,20 @@ def _refuse_idle(
         table, names = parsed_flag(flag)
         chosen = [each.address for each in members if table is None or table in each.names]
         if not names:
-            raise UsageError(f"--mask {flag} names no column. Write them after the table, as in customers=name,email.")
+            raise UsageError(
+                Option("migrate --mask"),
+                f" {flag} names no column. Write them after the table, as in customers=name,email.",
+            )
         held = {name for each in chosen for name in schemas[each].names}
         # A remembered flag may name a table that has left since.
         missing = [name for name in names if chosen and name.lower() not in map(str.lower, held)]
         if missing:
-            again = "" if flag in request.masks else " It is remembered: give --mask '' and then the masks that stay."
+            again = (
+                ""
+                if flag in request.masks
+                else Message(" It is remembered: give ", Option("migrate --mask"), " '' and then the masks that stay.")
+            )
             where = f"{listed(chosen)} has no" if table else "no selected dataset has a"
-            raise UsageError(f"--mask: {where} column {missing[0]}.{nearest(missing[0], held)}{again}")
+            raise UsageError(
+                Option("migrate --mask"), f": {where} column {missing[0]}.{nearest(missing[0], held)}", again
+            )

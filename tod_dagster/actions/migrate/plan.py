@@ -31,6 +31,7 @@ from tod_dagster.orchestration.definitions.schedules import next_run
 from tod_dagster.project.address import Address
 from tod_dagster.project.documents import MAX_NAME, checked_name, slug
 from tod_dagster.project.errors import TodError, UsageError, listed, nearest
+from tod_dagster.project.messages import Command, Message, Option
 from tod_dagster.project.models import validated
 from tod_dagster.project.saving import digest
 
@@ -84,7 +85,7 @@ def plan(catalog: Catalog, request: Request) -> Plan:
         migration = migration.model_copy(update={"format": None})
     selection = migration.selection(catalog)
     if not selection.members:
-        raise TodError(f"{listed(request.sources)} selects no dataset. See what is there with `tod ls`.")
+        raise TodError(f"{listed(request.sources)} selects no dataset. See what is there with ", Command("ls"), ".")
     holders = (catalog.holder(each.address) for each in selection.members)
     if not (
         earlier
@@ -143,7 +144,11 @@ def _sequence_name(library: Library, request: Request) -> str:
     if name in library.broken_sequences:
         raise TodError(library.broken_sequences[name])
     if library.project.has("flow", name) or (name in library.sequences and not library.sequences[name].migration):
-        raise TodError(f"{name} already names a flow or a sequence that is no migration. Choose another --name.")
+        raise TodError(
+            f"{name} already names a flow or a sequence that is no migration. Choose another ",
+            Option("migrate --name"),
+            ".",
+        )
     return name
 
 
@@ -157,7 +162,9 @@ def _schedule(request: Request, sequence: Sequence | None) -> Schedule | None:
     cron = earlier.cron if earlier and request.schedule is None else request.schedule
     if cron in (None, "off"):
         if request.timezone:
-            raise UsageError("--timezone is the zone of a schedule. Give --schedule too.")
+            raise UsageError(
+                Option("migrate --timezone"), " is the zone of a schedule. Give ", Option("migrate --schedule"), " too."
+            )
         return None
     timezone = request.timezone or (earlier.timezone if earlier else get_localzone_name() or "UTC")
     schedule = validated(Schedule, {"cron": cron, "timezone": timezone}, "The schedule")
@@ -166,7 +173,11 @@ def _schedule(request: Request, sequence: Sequence | None) -> Schedule | None:
 
 
 def _notices(selection: Selection, request: Request) -> list[str]:
-    notices = [f"--exclude {each} matches nothing." for each in selection.idle_exclusions if each in request.exclude]
+    notices: list[str] = [
+        Message(Option("migrate --exclude"), f" {each} matches nothing.")
+        for each in selection.idle_exclusions
+        if each in request.exclude
+    ]
     if selection.passed_over:
         notices.append(f"Passed over, as their names suggest no layout: {listed(selection.passed_over)}.")
     return notices
@@ -186,7 +197,7 @@ def _log_notices(catalog: Catalog, result: Plan) -> Iterator[str]:
         }
     for reason in dict.fromkeys(refused.values()):
         targets = listed((target for target, own in refused.items() if own == reason), 20)
-        yield f"Compared whole at each run: {targets}. {reason}"
+        yield Message(f"Compared whole at each run: {targets}. ", reason)
 
 
 def _without_cursor(catalog: Catalog, request: Request, result: Plan, members: list[Member]) -> set[Address]:
@@ -203,9 +214,9 @@ def _without_cursor(catalog: Catalog, request: Request, result: Plan, members: l
         if missing:
             found[member.address] = fault = f"{member.address} has no column {missing[0]}.{nearest(missing[0], held)}"
             if is_named_for(request.cursors, member):
-                raise UsageError(f"--cursor: {fault}")
+                raise UsageError(Option("migrate --cursor"), ": ", fault)
     if request.cursors and found and len(found) == len(members):
-        raise UsageError(f"--cursor: {next(iter(found.values()))}")
+        raise UsageError(Option("migrate --cursor"), ": ", next(iter(found.values())))
     if found:
         result.notices.append(f"Copied whole at each run, for lack of the cursor's column: {listed(found, 20)}.")
     return set(found)
@@ -262,7 +273,10 @@ def _masked(catalog: Catalog, copy: Copy, masking: Masking, is_reset: bool, noti
     flow, read = copy.flow, copied(copy.flow, copy.sink)
     if copy.sink.cursor in masking.masked:
         raise UsageError(
-            f"--cursor: {copy.sink.cursor} of {copy.source} is masked, which loses its order. Use --mode mirror."
+            Option("migrate --cursor"),
+            f": {copy.sink.cursor} of {copy.source} is masked, which loses its order. Use ",
+            Option("migrate --mode", "mirror"),
+            ".",
         )
     if not read:
         steps = [step for node in flow.nodes.values() if isinstance(node, Prepare) for step in node.steps]
@@ -303,19 +317,29 @@ def _check_targets(catalog: Catalog, library: Library, result: Plan, is_allowed:
         holder = catalog.holder(target)
         if (twin := claimed.setdefault((target.connection, holder.stored_path(target.path)), copy)) is not copy:
             raise TodError(
-                f"Both {twin.source} and {copy.source} would become {target}, so nothing was written. "
-                "Leave one out with --exclude, and migrate it with --target-name."
+                f"Both {twin.source} and {copy.source} would become {target}, so nothing was written. Leave one "
+                "out with ",
+                Option("migrate --exclude"),
+                ", and migrate it with ",
+                Option("migrate --target-name"),
+                ".",
             )
         check_level(catalog, copy.source, copy.sink)
         if target in sources:
-            raise TodError(f"{target} would be both read and written. Choose another target, or name it in --exclude.")
+            raise TodError(
+                f"{target} would be both read and written. Choose another target, or name it in ",
+                Option("migrate --exclude"),
+                ".",
+            )
         is_ours = copy.flow.name in library.writers.get(target, ())
         if not (is_ours or is_allowed) and holder.entry(target.path) and not view_notice(catalog, copy.source, target):
             foreign.append(target)
     if foreign:
         raise TodError(
-            f"{listed(foreign)} already {'exists' if len(foreign) == 1 else 'exist'}, and not from this migration. "
-            "Say what should happen with --mode replace, append, merge or mirror, or choose another target."
+            f"{listed(foreign)} already {'exists' if len(foreign) == 1 else 'exist'}, and not from this "
+            "migration. Say what should happen with ",
+            Option("migrate --mode"),
+            " replace, append, merge or mirror, or choose another target.",
         )
 
 
@@ -324,8 +348,14 @@ def _check_kept_rows(catalog: Catalog, result: Plan) -> None:
     targets = [copy.sink.dataset for copy in result.copies if copy.edits.get("mode") == "replace"]
     if gathered := [each for each in targets if catalog.holder(each).entry(each.path)]:
         raise TodError(
-            f"Without a key or a cursor, {listed(gathered)} would be replaced instead of merged, and lose the rows "
-            "that the source no longer has. Give every --key and --cursor that should stay, or say which with --mode."
+            f"Without a key or a cursor, {listed(gathered)} would be replaced instead of merged, and lose the "
+            "rows that the source no longer has. Give every ",
+            Option("migrate --key"),
+            " and ",
+            Option("migrate --cursor"),
+            " that should stay, or say which with ",
+            Option("migrate --mode"),
+            ".",
         )
 
 

@@ -13,6 +13,7 @@ from tod_dagster.flows.sequence import Migration
 from tod_dagster.layouts import reading
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, UsageError, nearest
+from tod_dagster.project.messages import Option
 
 _REMEMBERED = (
     "exclude",
@@ -122,41 +123,60 @@ def is_named_for(values: tuple[str, ...], member: Member) -> bool:
 
 def check_flags(catalog: Catalog, request: Request, migration: Migration, members: list[Member]) -> None:
     if migration.target_name and len(members) > 1:
-        raise UsageError(f"--target-name names one target, and {len(members)} datasets are selected. Select one.")
+        raise UsageError(
+            Option("migrate --target-name"), f" names one target, and {len(members)} datasets are selected. Select one."
+        )
     if migration.format and not catalog.holder(migration.to).holds_files:
-        raise UsageError(f"--as chooses a file format, and {migration.to.connection} is a database. Leave it out.")
+        raise UsageError(
+            Option("migrate --as"),
+            f" chooses a file format, and {migration.to.connection} is a database. Leave it out.",
+        )
     for_tables = {
-        "--triggers": request.triggers == "skip",
-        "--structure": request.structure not in (None, "columns"),
-        "--names": request.names == "lower",
+        Option("migrate --triggers"): request.triggers == "skip",
+        Option("migrate --structure"): request.structure not in (None, "columns"),
+        Option("migrate --names"): request.names == "lower",
     }
     if (flag := next(filter(for_tables.get, for_tables), None)) and catalog.holder(migration.to).holds_files:
-        raise UsageError(f"{flag} is for tables, and {migration.to.connection} holds files. Leave it out.")
+        raise UsageError(flag, f" is for tables, and {migration.to.connection} holds files. Leave it out.")
     names = {name for member in members for name in member.names}
     # A remembered flag may name a table that has left since.
     for flag, values in (
-        ("--key", request.keys),
-        ("--cursor", request.cursors),
-        ("--leave-out", request.leave_out),
-        ("--ignore", request.ignore),
-        ("--mask", request.masks),
+        (Option("migrate --key"), request.keys),
+        (Option("migrate --cursor"), request.cursors),
+        (Option("migrate --leave-out"), request.leave_out),
+        (Option("migrate --ignore"), request.ignore),
+        (Option("migrate --mask"), request.masks),
     ):
         for table, sign, _ in (value.rpartition("=") for value in values):
             if sign and table not in names:
-                raise UsageError(f"{flag} names {table}, which is not selected.{nearest(table, names)}")
+                raise UsageError(flag, f" names {table}, which is not selected.{nearest(table, names)}")
     if request.changes == "log" and migration.mode not in _IN_STEP:
-        raise UsageError("--changes is for the modes mirror and history. Give one with --mode.")
+        raise UsageError(
+            Option("migrate --changes"),
+            " is for the modes mirror and history. Give one with ",
+            Option("migrate --mode"),
+            ".",
+        )
     if any(request.ignore) and migration.mode != "history":
-        raise UsageError("--ignore is for the mode history. Give it with --mode.")
+        raise UsageError(
+            Option("migrate --ignore"), " is for the mode history. Give it with ", Option("migrate --mode"), "."
+        )
     if request.follow and (migration.changes != "log" or migration.mode not in _IN_STEP):
-        raise UsageError("--follow needs the source's log. Give --changes log.")
+        raise UsageError(
+            Option("migrate --follow"), " needs the source's log. Give ", Option("migrate --changes", "log"), "."
+        )
     if migration.mode not in (None, "merge"):
         # A cursor for single tables leaves the mode to the others.
         everywhere = any("=" not in each for each in migration.cursors)
         keyed = any(_chosen(migration.keys, each) and not _chosen(migration.cursors, each) for each in members)
         if everywhere or (keyed and migration.mode not in _IN_STEP):
-            flag = "--cursor" if everywhere else "--key"
-            raise UsageError(f"{flag} is for the mode merge, and the mode is {migration.mode}. Give --mode merge.")
+            flag = Option("migrate --cursor") if everywhere else Option("migrate --key")
+            raise UsageError(
+                flag,
+                f" is for the mode merge, and the mode is {migration.mode}. Give ",
+                Option("migrate --mode", "merge"),
+                ".",
+            )
 
 
 def _chosen(values: tuple[str, ...], member: Member) -> str | None:

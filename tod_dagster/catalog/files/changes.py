@@ -12,6 +12,7 @@ from tod_dagster.connections.files.store import FileStore
 from tod_dagster.connections.files.tree import UNLISTED
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, excerpt, listed
+from tod_dagster.project.messages import Command, Message
 
 
 @dataclass
@@ -30,8 +31,9 @@ def writable_store(catalog: Catalog, address: Address) -> FileStore:
     connection.require_writable()
     if not isinstance(connection, FileStore):
         raise TodError(
-            f"{connection.name} holds tables, not files. Put the file in the workspace, "
-            f"then load it with `tod migrate workspace/FILE --to {connection.name}`."
+            f"{connection.name} holds tables, not files. Put the file in the workspace, then load it with ",
+            Command("migrate", "workspace/FILE", "--to", connection.name),
+            ".",
         )
     return connection
 
@@ -88,5 +90,5 @@ def publish(
     new = store.entry(address.path)
     assert new
     if error := catalog.study(new).error:
-        notices.append(f"{address} is saved, but cannot be read as it is. {error}")
+        notices.append(Message(f"{address} is saved, but cannot be read as it is. ", error))
     return Saved(address, new.size or 0, new.stamp or "", trashed, notices)

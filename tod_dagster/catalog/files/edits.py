@@ -15,6 +15,7 @@ from tod_dagster.layouts.file import File
 from tod_dagster.layouts.reading import layout_for, layout_for_name, read_files
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, counted
+from tod_dagster.project.messages import Command, Option
 
 
 class Stale(TodError):
@@ -49,7 +50,9 @@ def edit_csv(catalog: Catalog, address: Address, edits: Edits, stamp: str | None
         settings = catalog.settings(address)
         layout = layout_for(file, settings)
         if not isinstance(layout, Delimited):
-            raise TodError(f"{address} is {layout.type}, and only CSV can be edited. Convert it with `tod migrate`.")
+            raise TodError(
+                f"{address} is {layout.type}, and only CSV can be edited. Convert it with ", Command("migrate"), "."
+            )
         if layout.selection:
             raise TodError(f"{address} is read through a selection, so its rows are not the file's. Unset selection.")
         with explained(file.name):
@@ -73,10 +76,12 @@ def _proven(draft: File, settings: dict[str, object], expected: int) -> Schema:
         rows = read_files([draft], settings, prove=True)
         found = sum(map(len, rows.data))
     except TodError as error:
-        raise TodError(f"Nothing is saved, as the edited file could not be read. {error}") from None
+        raise TodError("Nothing is saved, as the edited file could not be read. ", error) from None
     if found != expected:
         raise TodError(
             f"Nothing is saved, as the edited file would read as {counted(found, 'row')}, not {expected:,}. "
-            "Rows without a value are the usual cause: give them one, or upload the file with --repair."
+            "Rows without a value are the usual cause: give them one, or upload the file with ",
+            Option("upload --repair"),
+            ".",
         )
     return rows.schema

@@ -16,6 +16,7 @@ from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command, Message
 from tod_dagster.project.models import Model
 from tod_dagster.project.rights import Touched
 from tod_dagster.project.saving import save_text
@@ -73,8 +74,10 @@ class Trash:
         for item in items:
             if typed.startswith(f"{item.address}/"):
                 raise TodError(f"{typed} is not in the trash by itself. Restore its folder, {item.address}.")
-        hint = nearest(typed, (str(item.address) for item in items)) or " `tod trash` lists what is."
-        raise TodError(f"{typed} is not in the trash.{hint}")
+        hint = nearest(typed, (str(item.address) for item in items)) or Message(
+            " ", Command("trash"), " lists what is."
+        )
+        raise TodError(f"{typed} is not in the trash.", hint)
 
     @contextmanager
     def receiving(

@@ -27,6 +27,7 @@ from tod_dagster.layouts import reading
 from tod_dagster.layouts.file import DELTA_LOG, File, TableFolder
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import Forbidden, TodError, changed, from_system, listed
+from tod_dagster.project.messages import Command, Option
 
 if TYPE_CHECKING:
     from tod_dagster.engine.spool import Workbench
@@ -285,7 +286,7 @@ class FileTree(Connection):
         found = [entry for entry in every if is_folder or address.matches(entry.address)]
         chosen = [entry for entry in found if entry.kind != "other" or "type" in scan.settings] or found
         if not chosen:
-            raise TodError(f"{address} holds no files. See what is there with `tod ls {top}`.")
+            raise TodError(f"{address} holds no files. See what is there with ", Command("ls", top), ".")
         named = (("/".join(entry.address.path[len(top.path) :]), every[entry]) for entry in chosen)
         files = [replace(each, name=name) if isinstance(each, File) else self._file(each, name) for name, each in named]
         others = [entry.address.name for entry in found if entry.kind == "other"] if len(chosen) < len(found) else []
@@ -354,8 +355,9 @@ class FileTree(Connection):
     def target(self, into: Names, within: Names, suffix: str) -> Names:
         if self.file(into) or (into and self.entry(into) is None and reading.is_data_file(into[-1])):
             raise TodError(
-                f"{self.address(into)} names a file. Migrate to its folder, {self.address(into[:-1])}, "
-                f"with --target-name {into[-1]}."
+                f"{self.address(into)} names a file. Migrate to its folder, {self.address(into[:-1])}, with ",
+                Option("migrate --target-name", into[-1]),
+                ".",
             )
         # A table's name can hold what a file's cannot, or would hide the file.
         names = [name.replace("/", "%2F").replace("\0", "%00") for name in within]

@@ -23,6 +23,7 @@ from tod_dagster.engine.spool import Workbench
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, TransientError, listed
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code, Command, joined
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
@@ -197,7 +198,7 @@ class Generic(Server):
             return _engine(url).connect()
         except ModuleNotFoundError:
             package = _PACKAGES.get(dialect.driver, dialect.driver)
-            raise TodError(f"{start} its driver is not installed. Run `pip install {package}`.") from None
+            raise TodError(f"{start} its driver is not installed. Run ", Code(f"pip install {package}"), ".") from None
         except ImportError as error:
             raise TodError(f"{start} its driver does not load: {error}. Install the library that it lacks.") from None
         except (sa.exc.ArgumentError, TypeError, ValueError) as error:
@@ -207,9 +208,9 @@ class Generic(Server):
         if _NO_ODBC_DRIVER.search(cause):
             raise TodError(f"{start} {cause}. Install an ODBC driver, and name it in the URL's driver option.")
         if _LOGIN.search(cause) and url.username and url.password is None:
-            raise NeedsPassword(f"{start} {cause}. Give a password with `tod connect`.")
+            raise NeedsPassword(f"{start} {cause}. Give a password with ", Command("connect"), ".")
         if _LOGIN.search(cause) or _NO_DATABASE.search(cause):
-            raise TodError(f"{start} {cause}. Correct the user, password or database with `tod connect`.")
+            raise TodError(f"{start} {cause}. Correct the user, password or database with ", Command("connect"), ".")
         raise TransientError(f"{start} {cause}. Check that the server is running at that host and port.")
 
     def _cause(self, error: BaseException) -> str:
@@ -232,7 +233,7 @@ class Generic(Server):
             remedy = "The rows break a rule of the target table. Mend them, or change that rule."
         elif isinstance(error, sa.exc.DataError):
             remedy = "Mend the value, or give the column another type."
-        return TodError(f"{self.name}: {cause}. {remedy}".strip())
+        return TodError(joined(filter(None, (f"{self.name}: {cause}.", remedy))))
 
 
 @lru_cache(maxsize=32)

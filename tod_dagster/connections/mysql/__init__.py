@@ -24,6 +24,7 @@ from tod_dagster.engine.spool import Workbench
 from tod_dagster.engine.types import TEXT
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, TransientError, listed
+from tod_dagster.project.messages import Code, Command
 
 if TYPE_CHECKING:
     import pymysql
@@ -94,7 +95,9 @@ class MySQL(Server):
                 raise TodError(
                     f"Column {each.source.name} has a date, a time, bytes or a decimal within its JSON, which would "
                     f"arrive in {write.address} as a string or a double. Read a view that casts the column to CHAR, "
-                    f"or store its text in a new table, with the sink's `types: {{{each.source.name}: longtext}}`."
+                    "or store its text in a new table, with the sink's ",
+                    Code(f"types: {{{each.source.name}: longtext}}"),
+                    ".",
                 )
         notices = [
             f"Column {each.source.name} is stored in UTC, as a {each.declared} has no time zone."
@@ -179,12 +182,12 @@ class MySQL(Server):
         except pymysql.Error as error:
             code, cause = self._parts(error)
         if code in (1045, 1698) and not options["password"]:
-            raise NeedsPassword(f"{start} {cause}. Give a password with `tod connect`.")
+            raise NeedsPassword(f"{start} {cause}. Give a password with ", Command("connect"), ".")
         if code == 2026 or "[SSL" in cause:
             raise TodError(f"{start} {cause}. Check the ssl options of the URL.")
         if code in PASSING or not code:
             raise TransientError(f"{start} {cause}. Check that the server is running at that host and port.")
-        raise TodError(f"{start} {cause}. Correct the user, password or database with `tod connect`.")
+        raise TodError(f"{start} {cause}. Correct the user, password or database with ", Command("connect"), ".")
 
     def _parts(self, error: "pymysql.Error") -> tuple[int, str]:
         code = error.args[0] if error.args and isinstance(error.args[0], int) else 0

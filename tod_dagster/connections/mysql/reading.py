@@ -13,6 +13,7 @@ from tod_dagster.engine.scan import Scan
 from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.engine.types import TEXT
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Code
 
 _HAVE_SNAPSHOTS = ("InnoDB", "ROCKSDB", None)
 _CUT_SHORT = (ER.CUT_VALUE_GROUP_CONCAT, ER.WARN_ALLOWED_PACKET_OVERFLOWED, 1931)
@@ -48,7 +49,9 @@ class Reading:
         if not (scan.query or scan.columns or scan.visible_rows or sees_every_column(self.session, scan.address.name)):
             raise TodError(
                 f"{scan.address} has columns that the connection's user may not read, so a copy would lack them. "
-                "Ask for SELECT on the whole table, or name the columns that you want in the source's `columns`."
+                "Ask for SELECT on the whole table, or name the columns that you want in the source's ",
+                Code("columns"),
+                ".",
             )
         # The other doubts show in the values themselves.
         unseen = (each for each in schema if each.type not in (*types.HOLDABLE, charsets.WITH_BYTES))

@@ -20,6 +20,7 @@ from tod_dagster.engine.schema import Schema
 from tod_dagster.engine.spool import Workbench
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, TransientError
+from tod_dagster.project.messages import Command, Message, joined
 
 if TYPE_CHECKING:
     import psycopg
@@ -200,9 +201,11 @@ class PostgreSQL(Server):
             cause = self.scrubbed(str(error).splitlines()[0].rpartition("failed: ")[2]).removeprefix("FATAL: ")
             start = f"Cannot connect to {self.name} ({self.url}): {cause.rstrip('.')}."
             if "no password supplied" in cause:
-                raise NeedsPassword(f"{start} Give one with `tod connect`.") from None
+                raise NeedsPassword(f"{start} Give one with ", Command("connect"), ".") from None
             if _LASTING_CAUSES.search(cause):
-                raise TodError(f"{start} Correct the user, password or database with `tod connect`.") from None
+                raise TodError(
+                    f"{start} Correct the user, password or database with ", Command("connect"), "."
+                ) from None
             raise TransientError(f"{start} Check that the server is running at that host and port.") from None
 
     def _explained(self, error: "psycopg.Error") -> TodError:
@@ -221,9 +224,11 @@ class PostgreSQL(Server):
             "53100": "Free some space on the server.",
             "57014": "If that is a timeout, raise it for this user, or read a faster view.",
             **dict.fromkeys(("22021", "22P05"), "The database's encoding and UTF-8 disagree here. Mend that text."),
-            "22": f"The target cannot hold this value. Mend it, or {ANOTHER_TYPE}.",
+            "22": Message("The target cannot hold this value. Mend it, or ", ANOTHER_TYPE, "."),
             "23": "The rows break a rule of the target table. Mend them, or change that rule.",
             "0A000": "Change the table by hand, or write to another.",
         }
         advice = remedy.get(state) or remedy.get(state[:2]) or report.message_hint or ""
-        return TodError(f"{self.name}: {cause}{''.join(f' ({each})' for each in details)}. {advice}".strip())
+        return TodError(
+            joined(filter(None, (f"{self.name}: {cause}{''.join(f' ({each})' for each in details)}.", advice)))
+        )

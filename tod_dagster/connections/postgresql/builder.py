@@ -20,6 +20,7 @@ from tod_dagster.engine.fit import Fit, Landing
 from tod_dagster.engine.schema import Native
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import listed
+from tod_dagster.project.messages import Message, Option
 
 _LONGEST = 10 * 2**20
 _INDEXED_CHARACTERS = 670
@@ -158,7 +159,9 @@ class PostgresBuilder(Builder):
 
     def own_default(self, sql: str) -> str:
         if self.design.level != "all" and "nextval(" in sql:
-            raise Untranslatable("It draws from a sequence, which only --structure all carries.")
+            raise Untranslatable(
+                Message("It draws from a sequence, which only ", Option("migrate --structure", "all"), " carries.")
+            )
         return sql
 
     def constant(self, value: Constant, landing: Landing) -> str:

@@ -13,6 +13,7 @@ from tod_dagster.connections.postgresql.session import PostgresSession
 from tod_dagster.connections.structure.model import Extra
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Option
 
 _ENTRY = re.compile(r"^--\n-- Name: (.*); Type: ([A-Z ]+); Schema: .*; Owner: .*\n--\n", re.M)
 _BETWEEN = re.compile(r"(\s*^SET default_\w+ = .*;$)*\s*(^--\n-- PostgreSQL database dump complete\n[\s\S]*)?\Z", re.M)
@@ -30,12 +31,16 @@ def dumped(
 ) -> list[Extra]:
     if session.execute("SELECT pg_backend_pid()")[0][0] != session.driver.info.backend_pid:
         raise TodError(
-            "--structure all runs pg_dump, whose settings would reach a pooler's other clients. "
-            "Connect to the server itself for the first run."
+            Option("migrate --structure", "all"),
+            " runs pg_dump, whose settings would reach a pooler's other clients. Connect to the server "
+            "itself for the first run.",
         )
     program = shutil.which("pg_dump")
     if not program:
-        raise TodError("--structure all needs pg_dump, which is not on the PATH. Install PostgreSQL's client programs.")
+        raise TodError(
+            Option("migrate --structure", "all"),
+            " needs pg_dump, which is not on the PATH. Install PostgreSQL's client programs.",
+        )
     others = (path for *path, whole in session.execute(_RELATIONS, list(schemas)) if tuple(whole) not in kept)
     command = [
         *(program, "--encoding=UTF8", "--no-password", "--lock-wait-timeout=60000", "--extension=*"),

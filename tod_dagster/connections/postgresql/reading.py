@@ -14,6 +14,7 @@ from tod_dagster.engine.scan import Scan
 from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.engine.types import TEXT
 from tod_dagster.project.errors import TodError, excerpt, listed
+from tod_dagster.project.messages import Code, Message
 
 _GUESS = "DECIMAL(27,9)"
 _UNDECODABLE = (psycopg.errors.CharacterNotInRepertoire, psycopg.errors.UntranslatableCharacter)
@@ -106,14 +107,18 @@ class Reading:
         return notices
 
     def _large_objects(self) -> list[str]:
-        notices = []
+        notices: list[str] = []
         for column in (each for each in self.schema if _declared(each) in ("oid", "oid[]")):
             name = self.session.quote(column.name)
             numbers = f"SELECT {name if _declared(column) == 'oid' else f'unnest({name})'} FROM {self.source}"
             if self.session.execute(f"SELECT 1 FROM pg_largeobject_metadata WHERE oid IN ({numbers}) LIMIT 1"):
                 notices.append(
-                    f"Column {column.name} of {self.scan.address} holds only the numbers of large objects. For their "
-                    f"content, read a view that has lo_get({name}). Or leave it out, with the source's `columns`."
+                    Message(
+                        f"Column {column.name} of {self.scan.address} holds only the numbers of large objects. For "
+                        f"their content, read a view that has lo_get({name}). Or leave it out, with the source's ",
+                        Code("columns"),
+                        ".",
+                    )
                 )
         if notices and not self.scan.visible_rows:
             raise TodError(notices[0])

@@ -3,11 +3,12 @@
 import re
 
 from tod_dagster.project.errors import TodError, TransientError
+from tod_dagster.project.messages import Command, Message
 
-_KEYS = "Correct the keys with `tod connect`."
+_KEYS = Message("Correct the keys with ", Command("connect"), ".")
 _LASTING = {
-    "invalidaccesskeyid": f"the store does not know the access key. {_KEYS}",
-    "signaturedoesnotmatch": f"the secret is wrong for the access key. {_KEYS}",
+    "invalidaccesskeyid": Message("the store does not know the access key. ", _KEYS),
+    "signaturedoesnotmatch": Message("the secret is wrong for the access key. ", _KEYS),
     "expiredtoken|invalidtoken": "the session token has expired or is wrong. Get a new one.",
     "unabletolocatecredentials": "there are no credentials. Put keys in the URL, or set up AWS's own.",
     "nosuchbucket": "there is no such bucket. Check its name, or create it.",
@@ -34,7 +35,8 @@ def fault_of(cause: str, connection: str) -> TodError:
     operation = re.search(r"(\w+) operation", cause)
     for codes, text in _LASTING.items():
         if re.search(codes, folded):
-            return TodError(f"{connection}: {text.format(to=f' to {operation[1]}' if operation else '')}")
+            to = f" to {operation[1]}" if operation else ""
+            return TodError(f"{connection}: ", text.format(to=to) if "{to}" in text else text)
     detail = cause.rpartition("operation: ")[2][:200].rstrip(".")
     if _PASSING.search(folded):
         return TransientError(f"{connection}: {detail}. Check that the store is running at that host and port.")

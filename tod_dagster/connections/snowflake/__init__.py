@@ -20,6 +20,7 @@ from tod_dagster.engine.fit import Fit
 from tod_dagster.engine.spool import Workbench
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, TransientError
+from tod_dagster.project.messages import Code
 from tod_dagster.project.saving import digest
 
 if TYPE_CHECKING:
@@ -82,7 +83,9 @@ class Snowflake(Server):
             from snowflake.connector import Error
         except ImportError:
             raise TodError(
-                f"{self.name} needs Snowflake's connector. Run `pip install 'snowflake-connector-python>=5.4,<6'`."
+                f"{self.name} needs Snowflake's connector. Run ",
+                Code("pip install 'snowflake-connector-python>=5.4,<6'"),
+                ".",
             ) from None
         from tod_dagster.connections.snowflake.driver import explained, sign_out, signed_in, went_home
         from tod_dagster.connections.snowflake.session import SnowflakeSession

@@ -14,6 +14,7 @@ from tod_dagster.connections.sql.server import Server
 from tod_dagster.engine.sql.quoting import quoted
 from tod_dagster.project.errors import TodError, TransientError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command
 
 # Nothing that shapes a value or a name is left to the account's defaults.
 _PARAMETERS = {
@@ -59,7 +60,7 @@ def signed_in(server: Server, account: Account, project: Project) -> SnowflakeCo
         if "password" in options:
             options["private_key_password"] = options.pop("password")
         if "private_key_password" not in options and b"ENCRYPTED" in key.read_bytes():
-            raise NeedsPassword(f"{start}: the key is encrypted. Give its passphrase with `tod connect`.")
+            raise NeedsPassword(f"{start}: the key is encrypted. Give its passphrase with ", Command("connect"), ".")
     if options.keys() & {"private_key_file", "private_key"}:
         options.setdefault("authenticator", "SNOWFLAKE_JWT")
     elif "token" in options:
@@ -70,9 +71,9 @@ def signed_in(server: Server, account: Account, project: Project) -> SnowflakeCo
     if method in _BY_TOKEN and "token" not in options and "password" in options:
         options["token"] = options.pop("password")
     if method in _BY_TOKEN and "token" not in options:
-        raise NeedsPassword(f"{start}: there is no token. Give it as the password, with `tod connect`.")
+        raise NeedsPassword(f"{start}: there is no token. Give it as the password, with ", Command("connect"), ".")
     if _BY_PASSWORD.fullmatch(method) and "password" not in options:
-        raise NeedsPassword(f"{start}: there is no key, token or password. Give one with `tod connect`.")
+        raise NeedsPassword(f"{start}: there is no key, token or password. Give one with ", Command("connect"), ".")
     if "port" in options:
         options["port"] = int(options["port"])
     for level, name in zip(("database", "schema"), account.home, strict=False):
@@ -96,7 +97,9 @@ def signed_in(server: Server, account: Account, project: Project) -> SnowflakeCo
         cause = _cause(server, error)
         if _is_passing(error):
             raise TransientError(f"{start}: {cause}. Check the account's name, and the network.") from None
-        raise TodError(f"{start}: {cause}. Correct the user, password, key or role with `tod connect`.") from None
+        raise TodError(
+            f"{start}: {cause}. Correct the user, password, key or role with ", Command("connect"), "."
+        ) from None
 
 
 def went_home(driver: SnowflakeConnection, account: Account) -> bool:

@@ -32,6 +32,7 @@ from tod_dagster.engine.types import TEXT
 from tod_dagster.engine.values.casts import Misfit
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, excerpt, listed
+from tod_dagster.project.messages import Command, Option, joined
 from tod_dagster.project.settings import Limits
 
 if TYPE_CHECKING:
@@ -231,7 +232,9 @@ class Database(Connection):
                 raise TodError(f"{scan.address} has no columns. Leave it out, or add one.")
             return table
         if entry := self.entry(path):
-            raise TodError(f"{scan.address} is a {entry.kind}. Name one of its tables: see `tod ls {scan.address}`.")
+            raise TodError(
+                f"{scan.address} is a {entry.kind}. Name one of its tables: see ", Command("ls", scan.address), "."
+            )
         raise self.missing(path)
 
     def _derived(self, session: Session, scan: Scan, text: str) -> Derived:
@@ -290,15 +293,16 @@ class Database(Connection):
         missing = self.depth - len(into)
         if missing < 1:
             raise TodError(
-                f"{self.address(into)} names a table. Migrate to {self.address(into[: self.depth - 1])}, "
-                f"with --target-name {into[-1]}."
+                f"{self.address(into)} names a table. Migrate to {self.address(into[: self.depth - 1])}, with ",
+                Option("migrate --target-name", into[-1]),
+                ".",
             )
         names = within[-missing:]
         if len(names) == missing - 1 and self.default_schema:
             names = (self.default_schema, *names)
         if len(names) < missing:
             shape = "/".join((str(self.address(into)), *(level.upper() for level in self.levels[len(into) :])))
-            raise TodError(f"Say where in {self.name} the tables go: --to {shape}.")
+            raise TodError(f"Say where in {self.name} the tables go: ", Option("migrate --to"), f" {shape}.")
         return tuple(self.naming.stored(name) for name in (*into, *names))
 
     def stored_path(self, path: Names) -> Names:
@@ -327,7 +331,7 @@ class Database(Connection):
             try:
                 if design.is_view:
                     view, *others = parts = builder.view_parts(fit, builder.query())
-                    view = replace(view, reason=f"{view.reason} If it gives the source's rows.".strip())
+                    view = replace(view, reason=joined(filter(None, (view.reason, "If it gives the source's rows."))))
                     return [view, *others], Script(late=[statement for each in parts for statement in each.after])
             except Untranslatable as reason:
                 builder.design = replace(design, view_fault=str(reason))
@@ -376,8 +380,9 @@ class Database(Connection):
     def rename(self, path: Names, new: Names, bench: Workbench) -> None:
         if len(path) != self.depth or path[:-1] != new[:-1]:
             raise TodError(
-                f"In {self.name}, tod renames only a table, within its schema. "
-                "To put it elsewhere, copy it with `tod migrate`, then drop it."
+                f"In {self.name}, tod renames only a table, within its schema. To put it elsewhere, copy it with ",
+                Command("migrate"),
+                ", then drop it.",
             )
         if (stored := self.naming.stored(new[-1])) != new[-1]:
             raise TodError(f"{self.name} would store the name {new[-1]} as {stored}. Give that name, or another.")

@@ -7,6 +7,7 @@ from tod_dagster.connections.sql.database import Database
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command
 
 JOURNALS = ("-wal", "-journal", ".wal")
 """What is added to its name for the files that may hold its latest rows."""
@@ -40,8 +41,10 @@ class Embedded(Database):
         if self.file.exists():
             return super().missing(path)
         return TodError(
-            f"{self.address(path)} does not exist, as there is no file {self.file}. "
-            f"Bring it back, or give its new path to `tod connect {self.name}`."
+            f"{self.address(path)} does not exist, as there is no file {self.file}. Bring it back, or give "
+            "its new path to ",
+            Command("connect", self.name),
+            ".",
         )
 
     def global_name(self, path: Names) -> tuple[str, str]:

@@ -17,6 +17,7 @@ from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.engine.types import TEXT
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, listed
+from tod_dagster.project.messages import Message, Option, joined
 
 
 class Transaction(Stage):
@@ -123,16 +124,19 @@ class Transaction(Stage):
         if self.removal and not self.removal.is_done():
             raise Refused(
                 self.request.address,
-                f"{self.request.address} would not lose and gain just the rows that it should. {self._blame()}",
+                Message(
+                    f"{self.request.address} would not lose and gain just the rows that it should. ", self._blame()
+                ),
             )
         if self.expected and self.expected != self.added_to(Fingerprint(), self.session.name(self.path)):
             raise Refused(
-                self.request.address, f"Appending to {self.request.address} would change the values. {self._blame()}"
+                self.request.address,
+                Message(f"Appending to {self.request.address} would change the values. ", self._blame()),
             )
 
     def _blame(self) -> str:
         if names := self.triggers():
-            return f"It fires the trigger {listed(names)}. Mend the values, or {SKIP_TRIGGERS}."
+            return Message(f"It fires the trigger {listed(names)}. Mend the values, or ", SKIP_TRIGGERS, ".")
         return "Look for a trigger on it, and remove that, or mend the values."
 
     @property
@@ -159,12 +163,13 @@ class Transaction(Stage):
             self.builder.reshaping(self.fit, self.reshape) if self.builder else self.reshape()
         table = self.session.table(self.path)
         if not table:
-            raise TodError(f"The source's own statement did not make {self.request.address}. {self._refusals()}")
+            raise TodError(f"The source's own statement did not make {self.request.address}. ", self._refusals())
         return table
 
     def _refusals(self) -> str:
         reasons = (f"{each.kind} {each.name}: {each.reason}" for each in self.parts if each.outcome == "left out")
-        return f"{listed(reasons, 3)} Install what it needs in the target, or use --structure tables.".strip()
+        remedy = Message("Install what it needs in the target, or use ", Option("migrate --structure", "tables"), ".")
+        return joined(filter(None, (listed(reasons, 3), remedy)))
 
     def create(self) -> None:
         if self.fit.old_view and self.path == self.request.address.path:

@@ -14,6 +14,7 @@ from tod_dagster.connections.structure.parts import Part, Untranslatable
 from tod_dagster.connections.structure.rules import RuleBuilder
 from tod_dagster.engine.fit import Fit
 from tod_dagster.project.address import Names
+from tod_dagster.project.messages import Message, Option
 
 
 class Builder(ColumnBuilder, RuleBuilder):
@@ -103,7 +104,9 @@ class Builder(ColumnBuilder, RuleBuilder):
         if not extra.sql:
             return part.left_out("The source's user may not see it.")
         if self.design.level != "all":
-            return part.left_out("Only --structure all carries it, between databases of one kind.")
+            return part.left_out(
+                Message("Only ", Option("migrate --structure", "all"), " carries it, between databases of one kind.")
+            )
         if extra.is_clause:
             return part
         return replace(part, before=(extra.sql,)) if extra.is_early else replace(part, after=(extra.sql,), is_late=True)

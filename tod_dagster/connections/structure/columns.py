@@ -13,6 +13,7 @@ from tod_dagster.connections.structure.values import Constant, NewUuid, Now, dec
 from tod_dagster.engine.fit import Landing
 from tod_dagster.engine.types import TEXT
 from tod_dagster.project.errors import listed
+from tod_dagster.project.messages import Message
 
 
 class ColumnBuilder(Site):
@@ -89,7 +90,7 @@ class ColumnBuilder(Site):
                 sql = Translator(self.design.dialect, self.dialect, self.columns).generated(sql, landing.source)
             return self.generated(landing, self.own(sql) if self.is_same else sql, part)
         except Untranslatable as reason:
-            raise Untranslatable(f"{reason} It is a plain column with the source's values.") from None
+            raise Untranslatable(Message(reason, " It is a plain column with the source's values.")) from None
 
     def generated(self, landing: Landing, expression: str, part: Part) -> Part:
         raise Untranslatable("tod makes none in this kind of database.")

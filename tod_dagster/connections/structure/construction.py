@@ -7,6 +7,7 @@ from tod_dagster.connections.structure.parts import Part, Script
 from tod_dagster.connections.writes import Refused
 from tod_dagster.engine.fit import Fit
 from tod_dagster.project.errors import excerpt, listed
+from tod_dagster.project.messages import Code, Message, Option
 
 
 class Construction:
@@ -81,8 +82,14 @@ class Construction:
             address, source = self.builder.write.address, self.builder.design.source[-1]
             raise Refused(
                 address,
-                f"Rows of {source} break its {part.kind} {part.name}: {examples}. Mend them in the source, or do "
-                f"without that rule: give the migration --leave-out {source}={part.name}, or its sink `leave_out`.",
+                Message(
+                    f"Rows of {source} break its {part.kind} {part.name}: {examples}. Mend them in the source, or do "
+                    "without that rule: give the migration ",
+                    Option("migrate --leave-out", f"{source}={part.name}"),
+                    ", or its sink ",
+                    Code("leave_out"),
+                    ".",
+                ),
             )
 
     def _examples(self, part: Part) -> str | None:

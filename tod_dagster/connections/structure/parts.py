@@ -3,17 +3,20 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from tod_dagster.project.message_fields import Said, WithParts
+from tod_dagster.project.messages import joined
+
 Outcome = Literal["carried", "changed", "left out"]
 
 
 @dataclass(frozen=True)
-class Carried:
+class Carried(WithParts):
     """What the user is told of one."""
 
     kind: str
     name: str
     outcome: Outcome = "carried"
-    reason: str = ""
+    reason: Said = ""
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Part:
     def changed(self, reason: str | None) -> "Part":
         if not reason or self.outcome == "left out":
             return self
-        return replace(self, outcome="changed", reason=f"{self.reason} {reason}".strip())
+        return replace(self, outcome="changed", reason=joined(filter(None, (self.reason, reason))))
 
     def unless(self, refusal: str | None) -> "Part":
         """`refusal` has the target's words. What was tried then stands after the original."""

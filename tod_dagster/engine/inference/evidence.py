@@ -29,6 +29,7 @@ from tod_dagster.engine.sql.database import evaluate
 from tod_dagster.engine.types import TEXT, arrow_type
 from tod_dagster.engine.values.casts import Misfit, exactly
 from tod_dagster.project.errors import excerpt
+from tod_dagster.project.messages import Message, Setting
 from tod_dagster.project.models import Model
 
 _SPACES = " \u00a0\u202f"
@@ -190,7 +191,11 @@ class Evidence:
         if any(isinstance(each, Number) and each.scale for each in others):
             return which_mark(self.example)
         if not first.scale and set(first.grouped) & set(". ") and self.rules.thousands is self.rules.decimal is None:
-            return f"{excerpt(self.example)} may be a number or a code. Set thousands to read it as a number."
+            return Message(
+                f"{excerpt(self.example)} may be a number or a code. Set ",
+                Setting("thousands"),
+                " to read it as a number.",
+            )
         return None
 
     @property
@@ -210,12 +215,18 @@ class Evidence:
 
 
 def which_mark(example: str | None) -> str:
-    return f'the mark in {excerpt(example)} may stand before decimals or between thousands. Set decimal to "." or ",".'
+    return Message(
+        f"the mark in {excerpt(example)} may stand before decimals or between thousands. Set ",
+        Setting("decimal"),
+        ' to "." or ",".',
+    )
 
 
 def _which_order(example: str | None, *spellings: Spelling) -> str:
     forms = " or ".join(each.form for each in spellings if isinstance(each, Formatted))
-    return f"{excerpt(example)} may start with the day or the month. Set date_format to {forms}."
+    return Message(
+        f"{excerpt(example)} may start with the day or the month. Set ", Setting("date_format"), f" to {forms}."
+    )
 
 
 class MisfitAt(Misfit):

@@ -18,6 +18,7 @@ from tod_dagster.engine.prefetch import prefetched
 from tod_dagster.engine.rows import SAMPLE_ROWS, Rows, Widened
 from tod_dagster.engine.types import INSTANT, TEXT
 from tod_dagster.project.errors import TodError, changed, excerpt, listed
+from tod_dagster.project.messages import Message, Setting
 
 __all__ = ["Declared", "Evidence", "MisfitAt", "TextRules", "misfit_error", "typed"]
 
@@ -107,7 +108,7 @@ def typed(
     for index in _outvoted(inferred, comma_likely):
         doubts[index] = which_mark(inferred.pop(index).example)
         found[index] = Declared(TEXT, rules)
-    notices += [f"Column {names[index]} stays text: {doubt}" for index, doubt in sorted(doubts.items())]
+    notices += [Message(f"Column {names[index]} stays text: ", doubt) for index, doubt in sorted(doubts.items())]
     settings, remarks = _spelled({names[index]: each for index, each in inferred.items()}, bool(doubts))
     rows.notices.extend(notices + remarks)
     columns = (replace(each, type=found[at].type) if at in found else each for at, each in enumerate(rows.schema))
@@ -177,11 +178,14 @@ class _Kept:
 
 def misfit_error(place: str, column: str, value: object, type: str, doubt: str | None = None) -> TodError:
     if doubt:
-        return TodError(f"{place}: in column {column}, {doubt}")
-    remedy = "Set date_format, add" if type.startswith(("DATE", "TIMESTAMP")) else "Add"
+        return TodError(f"{place}: in column {column}, ", doubt)
+    remedy = Message("Set ", Setting("date_format"), ", add") if type.startswith(("DATE", "TIMESTAMP")) else "Add"
     return TodError(
-        f"{place}: {excerpt(value)} in column {column} is not {'an' if type[0] == 'I' else 'a'} {type}. "
-        f"{remedy} it to null_values, or make the column text."
+        f"{place}: {excerpt(value)} in column {column} is not {'an' if type[0] == 'I' else 'a'} {type}. ",
+        remedy,
+        " it to ",
+        Setting("null_values"),
+        ", or make the column text.",
     )
 
 
@@ -227,7 +231,9 @@ def _near_miss(values: pa.Array, rules: TextRules) -> str | None:
     if not matches(values, _SHORT_YEAR).false_count and not rules.date_format:
         first = values[0].as_py()
         form = re.sub("[0-9]+(.)(\\w+)(.).*", rf"%d\1{'%b' if re.search('[A-Za-z]', first) else '%m'}\3%y", first)
-        return f"{excerpt(first)} has no century. Set date_format, such as {form}, to read it as a date."
+        return Message(
+            f"{excerpt(first)} has no century. Set ", Setting("date_format"), f", such as {form}, to read it as a date."
+        )
     if not matches(values, _DATE_LOOK).false_count:
         return _odd_date(values, rules)
     if not matches(values, _AMOUNT).false_count:
@@ -245,7 +251,9 @@ def _near_miss(values: pa.Array, rules: TextRules) -> str | None:
     if evidence.type == TEXT:
         return None
     others = listed(map(excerpt, pc.unique(strays).to_pylist()), 3)
-    return f"it would be {evidence.type} but for {others}. List in null_values what stands for no value."
+    return Message(
+        f"it would be {evidence.type} but for {others}. List in ", Setting("null_values"), " what stands for no value."
+    )
 
 
 def _odd_date(values: pa.Array, rules: TextRules) -> str | None:
@@ -259,8 +267,15 @@ def _odd_date(values: pa.Array, rules: TextRules) -> str | None:
         reader.convert(values)
     except MisfitAt as misfit:
         return reader.doubt or (
-            f"{excerpt(misfit.value)} is not a date, or is spelled unlike the others. "
-            "List it in null_values, or set date_format or timestamp_format."
+            Message(
+                f"{excerpt(misfit.value)} is not a date, or is spelled unlike the others. List it in ",
+                Setting("null_values"),
+                ", or set ",
+                Setting("date_format"),
+                " or ",
+                Setting("timestamp_format"),
+                ".",
+            )
         )
     return None
 

@@ -74,7 +74,7 @@ def _masking(project: Project | None) -> Callable[..., pa.Array]:
             cause = "a value is no plain number, or no time of the years 1 to 9999. Cast the column to VARCHAR first."
             raise TodError(f"{REFUSAL}{where[0]}: {cause}{REFUSAL}") from None
         except TodError as error:
-            raise TodError(f"{REFUSAL}{where[0]}: {error}{REFUSAL}") from None
+            raise TodError(f"{REFUSAL}{where[0]}: ", error, f"{REFUSAL}") from None
         return pa.array(found, pa.string()).take(coded.indices)
 
     return mask

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from tod_dagster.engine.sql.functions import PREFIX
 from tod_dagster.engine.sql.syntax import Tree, folded, of_class, parsed, parts, path_of, tables
 from tod_dagster.project.errors import TodError, listed, nearest
+from tod_dagster.project.messages import Code
 
 _GENERATORS = {"range", "generate_series", "unnest", "json_each", "json_tree"}
 _QUERIES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
@@ -33,7 +34,7 @@ def select(text: str, inputs: Collection[str], where: str) -> str:
     try:
         confined(text, inputs)
     except TodError as error:
-        raise TodError(f"{where}: {error}") from None
+        raise TodError(f"{where}: ", error) from None
     return text.rstrip("; \t\r\n")
 
 
@@ -65,7 +66,9 @@ def confined(text: str, inputs: Collection[str]) -> Tree:
             raise TodError("write a single SELECT.")
         if kind == "VALUE_PARAMETER":
             raise TodError(
-                "the SQL has a parameter, which nothing fills. Give the flow `parameters`, or write the value."
+                "the SQL has a parameter, which nothing fills. Give the flow ",
+                Code("parameters"),
+                ", or write the value.",
             )
         if kind == "TABLE_FUNCTION" and folded(part["function"]["function_name"]) not in _GENERATORS:
             foreign.append(part["function"]["function_name"])

@@ -20,6 +20,7 @@ from tod_dagster.engine.sql.stand_in_uses import followed
 from tod_dagster.engine.sql.syntax import folded, parsed, parts, spelled
 from tod_dagster.engine.types import TEXT, normal_name
 from tod_dagster.project.errors import TodError, full_disk, listed
+from tod_dagster.project.messages import Message
 from tod_dagster.project.settings import Settings
 
 _CARRIERS = {"hugeint": "DECIMAL(38,0)", "uhugeint": "DECIMAL(38,0)", "null": TEXT}
@@ -72,7 +73,7 @@ def query(
         try:
             schema = followed(sql, {name: rows.schema}, schema)
         except TodError as error:
-            raise TodError(f"{where}: {error}") from None
+            raise TodError(f"{where}: ", error) from None
         held = stack.pop_all()
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -91,8 +92,8 @@ def _exact(sql: str, rows: Rows, name: str, where: str) -> str:
         try:
             found = exact(sql, database, where)
         except TodError as error:
-            raise TodError(f"{where}: {error}") from None
-    rows.notices.extend(f"{where}: {each}" for each in found.notices)
+            raise TodError(f"{where}: ", error) from None
+    rows.notices.extend(Message(f"{where}: ", each) for each in found.notices)
     return spelled(found.tree) if found.tree else sql
 
 

@@ -113,7 +113,7 @@ def _column(name: str, field: pa.Field, carry: "_Carrier") -> Column:
     try:
         return Column(name, kind or type_name(carried), field.nullable)
     except TodError as error:
-        raise TodError(f"{carry.where}: {error} Export the column as text.") from None
+        raise TodError(f"{carry.where}: ", error, " Export the column as text.") from None
 
 
 @dataclass(frozen=True)

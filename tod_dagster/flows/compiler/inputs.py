@@ -25,6 +25,7 @@ from tod_dagster.flows.compiler.select import Item, Relation, Select, Tally
 from tod_dagster.flows.compiler.values import one_type
 from tod_dagster.flows.faults import Remark, blaming
 from tod_dagster.project.errors import TodError, listed, nearest
+from tod_dagster.project.messages import Code
 
 _UNNESTING = {"unnest", "unlist", "generate_subscripts", "regexp_split_to_table"}
 _UNKNOWN_COLUMN = re.compile(r'(?:Referenced column|does not have a column named) "(.*?)"(?: not| was|$| Cand)')
@@ -232,7 +233,7 @@ class Inputs:
         if rows and cause.startswith("Referenced table"):
             raise TodError("write each column's name alone, without that of a node before it.")
         if cause.startswith("Deprecated lambda"):
-            raise TodError("write a function of x as `lambda x: x + 1`, without an arrow.")
+            raise TodError("write a function of x as ", Code("lambda x: x + 1"), ", without an arrow.")
         cause = re.split(r" Candidate functions| Either add it", cause)[0].rstrip(".!")
         raise TodError(cause if cause.endswith("?") else f"{cause}.")
 

@@ -12,6 +12,7 @@ from tod_dagster.engine.sql.exact import common_type
 from tod_dagster.layouts.reading import stem
 from tod_dagster.project.address import Address
 from tod_dagster.project.documents import slug
+from tod_dagster.project.messages import Message, Setting
 
 Addition = Literal["standalone", "prepared", "union", "join", "enriched", "enrichment"]
 ADDITIONS: tuple[Addition, ...] = get_args(Addition)
@@ -115,7 +116,11 @@ def _join(added: Added, left: _Rows, *others: _Rows) -> None:
         name = added.add("joined", type="join", left=left.node, right=right.node, keys=keys, how="left")
         if not keys:
             added.notices.append(
-                f"Node {name} is unfinished: no names match in {left.node} and {right.node}. Set keys."
+                Message(
+                    f"Node {name} is unfinished: no names match in {left.node} and {right.node}. Set ",
+                    Setting("keys", "node"),
+                    ".",
+                )
             )
         gained = (column for column in right.schema if column.name.lower() not in map(str.lower, left.schema.names))
         left = _Rows(name, Schema((*left.schema, *gained)), left.titles + right.titles)
@@ -136,7 +141,13 @@ def _enrich(added: Added, receivers: list[_Rows], donors: list[_Rows]) -> None:
             settings = {"input": name, "donor": donor.node, "conditions": conditions, **score}
             name = added.add(f"{receiver.node}_enriched", type="enrich", **settings)
             if not conditions:
-                added.notices.append(f"Node {name} is unfinished: no names match in {donor.node}. Set conditions.")
+                added.notices.append(
+                    Message(
+                        f"Node {name} is unfinished: no names match in {donor.node}. Set ",
+                        Setting("conditions", "node"),
+                        ".",
+                    )
+                )
 
 
 def _keys(left: _Rows, right: _Rows) -> dict[str, str]:

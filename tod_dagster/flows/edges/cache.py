@@ -12,11 +12,12 @@ from tod_dagster.flows.document import draft_from
 from tod_dagster.flows.edges.nodes import among_assets, unknown_feed
 from tod_dagster.flows.edges.pivoted import remember_names
 from tod_dagster.flows.flow import Flow
+from tod_dagster.project.messages import Command, Message
 from tod_dagster.project.saving import digest, save_text
 
 _FORMAT = 2
 """Raised when tracing finds other edges than it did, so that those in a cache are not trusted."""
-_STALE = "Its columns have not been traced since it was changed. Run `tod check`."
+_STALE = Message("Its columns have not been traced since it was changed. Run ", Command("check"), ".")
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from tod_dagster.flows.compiler.parents import Parents
 from tod_dagster.flows.compiler.select import Select
 from tod_dagster.flows.nodes.settings import Input, one_or_many
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Message
 from tod_dagster.project.models import Model
 
 if TYPE_CHECKING:
@@ -159,4 +160,4 @@ class Computed(ManyInputs):
         with bench.folder() as own:
             made = spool(self.compute(given, own, say), folder, f"{name}.{MADE}")
         above = dict.fromkeys(notice for rows in given.values() for notice in rows.notices)
-        return replace(made, notices=(*above, *(f"Node {name}: {each}" for each in made.notices)))
+        return replace(made, notices=(*above, *(Message(f"Node {name}: ", each) for each in made.notices)))

@@ -19,6 +19,7 @@ from tod_dagster.flows.matching.groups import Grouping
 from tod_dagster.flows.nodes.base import MAIN, SingleInput
 from tod_dagster.flows.nodes.settings import ColumnName, Columns, NewName
 from tod_dagster.project.errors import TodError, counted
+from tod_dagster.project.messages import Message, Setting
 
 if TYPE_CHECKING:
     from tod_dagster.flows.compiler.inputs import Inputs
@@ -215,14 +216,18 @@ def _free(name: str, taken: Sequence[str]) -> str:
 
 
 def _tied(rows: int, examples: str) -> str:
-    return (
-        f"{counted(rows, 'duplicate')} differed from the row that was kept, as for {examples}, so the values of the "
-        "other columns decided. Set order_by to choose."
+    return Message(
+        f"{counted(rows, 'duplicate')} differed from the row that was kept, as for {examples}, so the "
+        "values of the other columns decided. Set ",
+        Setting("order_by", "node"),
+        " to choose.",
     )
 
 
 def _big(groups: int, examples: str) -> str:
-    return (
-        f"{counted(groups, 'group')} had over {_BIG_GROUP} rows, as for {examples}. If that stands for no value, "
-        "replace it with null first. Otherwise add a condition, or set min_score."
+    return Message(
+        f"{counted(groups, 'group')} had over {_BIG_GROUP} rows, as for {examples}. If that stands for no "
+        "value, replace it with null first. Otherwise add a condition, or set ",
+        Setting("min_score", "node"),
+        ".",
     )

@@ -17,6 +17,7 @@ from tod_dagster.flows.nodes.aggregate import filter_marks, group_by, grouped
 from tod_dagster.flows.nodes.base import MAIN, SingleInput
 from tod_dagster.flows.nodes.settings import ColumnName, Columns, Expression, Value
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Message, Setting
 
 if TYPE_CHECKING:
     from tod_dagster.flows.compiler.inputs import Inputs
@@ -98,7 +99,11 @@ class Pivot(SingleInput):
 
     def _unlisted(self, _: int, examples: str) -> str:
         found = f"column {self.column} has values that are not listed, such as {examples}."
-        return f"{found} List them, or set others to drop." if self.others == "fail" else f"{found} They were dropped."
+        return (
+            Message(f"{found} List them, or set ", Setting("others", "node"), " to drop.")
+            if self.others == "fail"
+            else f"{found} They were dropped."
+        )
 
 
 def _is(ref: str, column: Column, value: str | None) -> str:

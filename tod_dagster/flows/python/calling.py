@@ -19,6 +19,7 @@ from tod_dagster.engine.rows import Rows
 from tod_dagster.flows.python.protocol import CALL, OUTCOME, Call, Outcome, input_file
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Setting
 from tod_dagster.project.secrets import variables
 
 _PAUSE_SECONDS = 0.25
@@ -37,7 +38,9 @@ def make_call(call: Call, inputs: Sequence[Rows], folder: Path, say: Callable[[s
     if not (folder / OUTCOME).exists():
         if status == -signal.SIGKILL:
             raise TodError(
-                f"{call.function} was killed, as for want of memory. Set batch_rows to give it less at once."
+                f"{call.function} was killed, as for want of memory. Set ",
+                Setting("batch_rows", "node"),
+                " to give it less at once.",
             )
         how = f"the signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"the status {status}"
         raise TodError(f"{call.function} ended Python with {how}. Look at what it printed.")

@@ -21,6 +21,7 @@ from tod_dagster.flows.writing.gains import WHOLE, Gains, gains_of
 from tod_dagster.flows.writing.ledger import load_ledger
 from tod_dagster.project.address import Address, Names
 from tod_dagster.project.errors import TodError, listed
+from tod_dagster.project.messages import Message, Option
 from tod_dagster.project.saving import digest
 
 if TYPE_CHECKING:
@@ -108,13 +109,19 @@ def check_level(catalog: Catalog, source: Address, sink: Sink) -> None:
         return
     if ours.kind != theirs.kind or not theirs.publishes_groups:
         raise TodError(
-            "--structure all is for two PostgreSQL, two MariaDB or MySQL, or two SQLite databases, and these are "
-            f"{ours.kind} and {theirs.kind}. Use --structure tables."
+            Option("migrate --structure", "all"),
+            " is for two PostgreSQL, two MariaDB or MySQL, or two SQLite databases, and these are "
+            f"{ours.kind} and {theirs.kind}. Use ",
+            Option("migrate --structure", "tables"),
+            ".",
         )
     if sink.names == "lower" or source.path != sink.dataset.path:
         raise TodError(
-            f"--structure all keeps every name, as routines and triggers use them, so {source} cannot become "
-            f"{sink.dataset}{' in lower case' * (sink.names == 'lower')}. Keep the names, or use --structure tables."
+            Option("migrate --structure", "all"),
+            f" keeps every name, as routines and triggers use them, so {source} cannot become "
+            f"{sink.dataset}{' in lower case' * (sink.names == 'lower')}. Keep the names, or use ",
+            Option("migrate --structure", "tables"),
+            ".",
         )
 
 
@@ -203,8 +210,10 @@ class _Survey:
             spoiled := [*sorted(design.spoiled), *(("column", each) for each in copy.dropped)]
         ):
             raise TodError(
-                f"--structure all would keep the {' '.join(spoiled[0])} of {copy.source.dataset}, which goes by masked "
-                "values. Use --structure tables."
+                Option("migrate --structure", "all"),
+                f" would keep the {' '.join(spoiled[0])} of {copy.source.dataset}, which goes by masked values. Use ",
+                Option("migrate --structure", "tables"),
+                ".",
             )
         return design
 
@@ -277,7 +286,9 @@ class _Survey:
                 raise Untranslatable("The source's user may not see its definition.")
             reads = list(tables_read(query_of(view.query, design.dialect), copy.path))
             if view.is_materialized:
-                raise Untranslatable("It is materialized, which only --structure all carries.")
+                raise Untranslatable(
+                    Message("It is materialized, which only ", Option("migrate --structure", "all"), " carries.")
+                )
             if copy.source.where or copy.source.columns or copy.dropped:
                 raise Untranslatable("Its flow reads only a part of it.")
             design = replace(design, copies=self._coming(reads))
@@ -355,7 +366,9 @@ class _Survey:
             if each.sink.dataset not in self.running and each.sink.structure == "all"
         ]:
             raise TodError(
-                f"With --structure all, the first run makes everything together. Run it with {listed(waiting)}."
+                "With ",
+                Option("migrate --structure", "all"),
+                f", the first run makes everything together. Run it with {listed(waiting)}.",
             )
         dumped = self.source.dump(list(self.structures), {each.path for each in self._asking})
         first = host.sink.dataset

@@ -18,6 +18,7 @@ from tod_dagster.flows.order import unfold
 from tod_dagster.flows.writing.ledger import load_ledger
 from tod_dagster.project.address import Address, Names
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Command, Message, Option, joined
 from tod_dagster.project.saving import digest, save_text
 
 POSITION = "position in the log"
@@ -67,7 +68,13 @@ class Following:
 
     def lacks(self, catalog: Catalog) -> list[str]:
         if catalog.connection(self.connection).read_only and self.log(catalog).writes:
-            return [f"Connect {self.connection} without --read-only, as tod must make a slot and a publication there."]
+            return [
+                Message(
+                    f"Connect {self.connection} without ",
+                    Option("connect --read-only"),
+                    ", as tod must make a slot and a publication there.",
+                )
+            ]
         return self.log(catalog).lacks(self.asked({}))
 
     def can_serve(self, catalog: Catalog) -> bool:
@@ -142,7 +149,7 @@ def prepared(catalog: Catalog, following: Following, shared: Collection[Address]
     """Before the run's snapshot. `shared` has the targets that other flows write too."""
     if lacks := following.lacks(catalog):
         return replace(
-            following, refused=dict.fromkeys(following.followers, f"The source is not ready. {' '.join(lacks)}")
+            following, refused=dict.fromkeys(following.followers, joined(["The source is not ready.", *lacks]))
         )
     record = {"connection": following.connection, "load": following.load, "place": catalog.place(following.connection)}
     save_text(_records(catalog) / f"{following.name}.json", json.dumps(record))
@@ -225,7 +232,15 @@ def release_unused(catalog: Catalog) -> list[str]:
             told += [f"Dropped {what}, as {record['load']} no longer follows its log."] if log and log.drop() else []
             file.unlink()
         except TodError as error:
-            told.append(f"Could not drop {what}, which keep its log for nobody. {error} `tod check` tries again.")
+            told.append(
+                Message(
+                    f"Could not drop {what}, which keep its log for nobody. ",
+                    error,
+                    " ",
+                    Command("check"),
+                    " tries again.",
+                )
+            )
     return told if rights.sees_shared else []
 
 

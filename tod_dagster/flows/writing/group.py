@@ -24,6 +24,7 @@ from tod_dagster.flows.writing.spelling import as_written
 from tod_dagster.flows.writing.staging import Delivery, Reading, Staged, may_displace, stage_rows
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import counted
+from tod_dagster.project.messages import Message, Option
 
 _SPARE_FILES = 256
 
@@ -213,7 +214,7 @@ def _merge_notices(staged: Staged, reading: Reading) -> Iterator[str]:
         return
     counts = f"The source has {counted(in_source, 'row')} and the target {staged.total:,}, as happens after deletes."
     if staged.sink.cursor:
-        yield f"{counts} Run with --full-refresh to make them equal."
+        yield Message(f"{counts} Run with ", Option("run --full-refresh"), " to make them equal.")
     elif staged.run.request.full_refresh:
         yield f"{counts} Without a cursor, a full refresh deletes none. The mode replace does."
     else:

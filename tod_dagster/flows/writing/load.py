@@ -36,6 +36,7 @@ from tod_dagster.flows.writing.tasks import Tasks
 from tod_dagster.flows.writing.verification import Unverified
 from tod_dagster.flows.writing.views import write_view
 from tod_dagster.project.errors import TodError, from_system, listed, unquoted
+from tod_dagster.project.messages import joined
 from tod_dagster.project.saving import digest
 
 Result = Executed | Written | Failed
@@ -282,7 +283,7 @@ class Loader:
         below = self.agenda.groups[ref].after if carrying.design and carrying.design.is_view else ()
         if self._is_halted(flow.name) or any(isinstance(self.result(each), Failed) for each in below):
             return Failed(UNREACHED, "earlier")
-        stops = " ".join(str(each) for each in plan.findings if each.stops)
+        stops = joined(str(each) for each in plan.findings if each.stops)
         if fault := stops or carrying.fault or self.agenda.faults.get(flow.sinks[ref.node].dataset.connection):
             return replace(self._failure(TodError(fault), [flow.name]), findings=plan.findings)
         return plan

@@ -18,6 +18,7 @@ from tod_dagster.flows.sequence import Migration
 from tod_dagster.flows.writing.ledger import Masked, load_ledger
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, listed, unquoted
+from tod_dagster.project.messages import Command, Message, Option
 
 MASKED = "masks"
 """The name of the fact that a target keeps."""
@@ -35,10 +36,10 @@ class Duty:
 
     def enforce(self, plan: Plan, schema: Schema) -> None:
         if not self.reach:
-            raise TodError(f"It is not known what must be masked in {self.source}. {self.remedy}")
+            raise TodError(f"It is not known what must be masked in {self.source}. ", self.remedy)
         if plan.scan and plan.scan.query:
             raise TodError(
-                f"Its flow copies a query, which could give what must be masked in {self.source}. {self.remedy}"
+                f"Its flow copies a query, which could give what must be masked in {self.source}. ", self.remedy
             )
         passing, read = schema.names, [*schema, *(column for each in plan.spools.values() for column in each.schema)]
         holders = {each.name for each in read if self.reach.is_within(each)}
@@ -47,7 +48,7 @@ class Duty:
             passing = [use.column for use in uses if use.column and use.is_direct and not is_masked(use)]
         if bare := dict.fromkeys(name for name in passing if self.reach.has(name) or name in holders):
             raise TodError(
-                f"{listed(bare)} of {self.source} must be masked, and its flow does not do so. {self.remedy}"
+                f"{listed(bare)} of {self.source} must be masked, and its flow does not do so. ", self.remedy
             )
 
 
@@ -60,8 +61,9 @@ def duties_of(run: Run, library: Library, flows: Collection[str]) -> dict[str, D
     for name, own in running.items():
         if not ((migration := library.sequences[name].migration) and migration.masks):
             continue
-        again = f"tod migrate {' '.join(map(str, migration.sources))} --to {migration.to} --name {name}"
-        reaches, remedy = dict[Address, Reach](), f"Bring the flow up to date with `{again}`, or add a mask step to it."
+        again = Command("migrate", *migration.sources, "--to", migration.to, "--name", name)
+        reaches = dict[Address, Reach]()
+        remedy: str = Message("Bring the flow up to date with ", again, ", or add a mask step to it.")
         try:
             reaches = run.retrying(partial(_reaches, run.catalog, migration))
         except TodError as error:
@@ -102,8 +104,10 @@ def refuse_mixing(run: Run, sink: Sink, plan: Plan, is_sole_writer: bool) -> Non
         if run.request.force:
             return
         raise TodError(
-            f"{target} has rows that are not known to be masked, or masked with this key, so it is unchanged. If they "
-            f"are, run once with --force. {_START_OVER}"
+            f"{target} has rows that are not known to be masked, or masked with this key, so it is unchanged. "
+            "If they are, run once with ",
+            Option("run --force"),
+            f". {_START_OVER}",
         )
     if now and now.key != before.key:
         raise TodError(

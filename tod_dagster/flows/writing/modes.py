@@ -16,6 +16,7 @@ from tod_dagster.flows.nodes.sink import VALID_FROM, VALID_TO, Sink
 from tod_dagster.flows.writing import cursor
 from tod_dagster.flows.writing.ledger import load_ledger
 from tod_dagster.project.errors import TodError, listed
+from tod_dagster.project.messages import Code, Option
 
 Fitted = Callable[[Schema], tuple[Write, Fit]]
 
@@ -41,7 +42,9 @@ def fit_of(
         cursor.check_cursor(sink, *schema.select([sink.cursor], f"The input of {sink.dataset}"))
     target, ledger = catalog.holder(sink.dataset), load_ledger(catalog, sink.dataset)
     if sink.names == "lower" and target.holds_files:
-        raise TodError(f"`names` is for tables, and {sink.dataset} is a file. Rename its columns in a prepare node.")
+        raise TodError(
+            Code("names"), f" is for tables, and {sink.dataset} is a file. Rename its columns in a prepare node."
+        )
 
     def fitted(mode: WriteMode, own: Schema = schema, key: tuple[str, ...] = sink.key) -> tuple[Write, Fit]:
         settings = catalog.settings(sink.dataset, sink.layout)
@@ -75,9 +78,12 @@ def _versioned(sink: Sink, schema: Schema) -> Schema:
         raise TodError(f"A history adds the column {taken[0]}, which its input has already. Rename that one.")
     if not key:
         raise TodError(
-            f"A history in {sink.dataset} needs a key, and there is no primary key. Name one with --key, "
-            "or give its flow's sink another mode."
+            f"A history in {sink.dataset} needs a key, and there is no primary key. Name one with ",
+            Option("migrate --key"),
+            ", or give its flow's sink another mode.",
         )
     if both := [name for name in sink.ignore if name in key]:
-        raise TodError(f"{listed(both)} is the history's key, so it cannot be ignored. Take it out of `ignore`.")
+        raise TodError(
+            f"{listed(both)} is the history's key, so it cannot be ignored. Take it out of ", Code("ignore"), "."
+        )
     return Schema((*schema, Column(VALID_FROM, INSTANT, False), Column(VALID_TO, INSTANT)), (*key, VALID_FROM))

@@ -9,9 +9,12 @@ from tod_dagster.connections.structure.parts import Carried
 from tod_dagster.connections.writes import Tally
 from tod_dagster.engine.plan import Finding
 from tod_dagster.engine.schema import Schema
+from tod_dagster.project.messages import Code, Message
 
 STOPPED = "Stopped before it was published."
-KILLED = "Its process was killed. If memory ran out, use fewer workers, or lower `memory` in tod.yaml."
+KILLED = Message(
+    "Its process was killed. If memory ran out, use fewer workers, or lower ", Code("memory"), " in tod.yaml."
+)
 WORKER_LOST = "Its worker was killed or cut off. The target has its old content or its whole new one."
 DETAILS = "(The run's log in Dagster has the details.)"
 UNREACHED = "Not run, as an earlier step failed."

@@ -36,6 +36,7 @@ from tod_dagster.flows.writing.verification import Unverified, verify_count, ver
 from tod_dagster.project.address import Address
 from tod_dagster.project.documents import slug
 from tod_dagster.project.errors import TodError, counted, excerpt, unquoted
+from tod_dagster.project.messages import Message, Option, Setting
 from tod_dagster.project.saving import digest, save_text
 
 
@@ -212,13 +213,23 @@ class Staged:
                 raise TodError(
                     f"{sink.dataset} would get {counted(rows, 'row')} after {before:,} in the last load, a change of "
                     f"{change:.1%}. Its max_change is {sink.max_change:.1%}, so it is unchanged. Check the source, or "
-                    "raise max_change. Run with --force to take these rows once."
+                    "raise ",
+                    Setting("max_change", "node"),
+                    ". Run with ",
+                    Option("run --force"),
+                    " to take these rows once.",
                 )
         self.ledger = self.ledger.model_copy(update={"loaded": {**self.ledger.loaded, names[0]: rows}})
 
     def skip(self) -> None:
         self.skipped, self.total = True, self.total - self.written.rows
-        self.notices.append("Skipped: the last run appended these same rows. Run with --force to append them again.")
+        self.notices.append(
+            Message(
+                "Skipped: the last run appended these same rows. Run with ",
+                Option("run --force"),
+                " to append them again.",
+            )
+        )
 
     def before_publishing(self) -> None:
         project, target, writer = self.run.catalog.project, self.sink.dataset, self.delivery.names[0]
@@ -227,8 +238,10 @@ class Staged:
         )
         if has_old_version and self.delivery.is_appended_once and not self.run.request.force:
             raise TodError(
-                f"{target} has the rows of this partition's earlier version, which an append would leave there. Use "
-                "the mode replace with a partition_column, or delete those rows and run with --force."
+                f"{target} has the rows of this partition's earlier version, which an append would leave there. "
+                "Use the mode replace with a partition_column, or delete those rows and run with ",
+                Option("run --force"),
+                ".",
             )
         if self.sink.mode == "append" and self.written.rows:
             done = Appended(digest=self.written.digest, algorithm=algorithm(), published=True)
@@ -310,7 +323,7 @@ def stage_rows(
     notices = [] if delivery.is_view else [*told, *fit.notices, *gains.notices]
     notices += key_notices(earlier.masked, masked)
     if reading.logged and reading.logged.reason:
-        notices.append(f"Compared whole, and not by the log. {reading.logged.reason}")
+        notices.append(Message("Compared whole, and not by the log. ", reading.logged.reason))
     result = Staged(run, delivery, write, fit, stage, rows, reading, written, ledger, notices)
     if sink.mode == "append":
         result.total = stage.count()
@@ -359,8 +372,9 @@ def _write(run: Run, sink: Sink, rows: Rows, fit: Fit, stage: Stage) -> Fingerpr
         stage.write(rows)
     except Misfit as misfit:
         raise TodError(
-            f"{sink.dataset} cannot hold {excerpt(misfit.value)} in column {misfit.column}. "
-            f"Mend the value, or {ANOTHER_TYPE}."
+            f"{sink.dataset} cannot hold {excerpt(misfit.value)} in column {misfit.column}. Mend the value, or ",
+            ANOTHER_TYPE,
+            ".",
         ) from None
     finally:
         rows.close()

@@ -14,6 +14,7 @@ from tod_dagster.engine.spool import Workbench, spool
 from tod_dagster.engine.types import TEXT
 from tod_dagster.engine.values.casts import Misfit
 from tod_dagster.project.errors import TodError, counted, excerpt, listed
+from tod_dagster.project.messages import Message
 
 
 class Unverified(TodError):
@@ -41,15 +42,20 @@ def verify_values(stage: Stage, fit: Fit, expected: Fingerprint, again: Callable
         lost, gained = _example(again(), stage.read_back(), fit, differing[0], bench)
     except Misfit as misfit:
         raise Unverified(
-            f"Verification failed: column {misfit.column} would hold {excerpt(misfit.value)}, "
-            f"which is not a value of the source's type. {_remedy(stage)}",
+            Message(
+                f"Verification failed: column {misfit.column} would hold {excerpt(misfit.value)}, which is not a "
+                "value of the source's type. ",
+                _remedy(stage),
+            ),
             misfit.column,
         ) from None
     first, *others = (fit.landings[index] for index in differing)
     change = f"{lost} would become {gained}" if lost and gained else "values would change"
     also = f" So would values in {listed(each.source.name for each in others)}." if others else ""
     raise Unverified(
-        f"Verification failed: in column {first.source.name} ({first.declared}), {change}.{also} {_remedy(stage)}",
+        Message(
+            f"Verification failed: in column {first.source.name} ({first.declared}), {change}.{also} ", _remedy(stage)
+        ),
         first.source.name,
     )
 
@@ -57,13 +63,15 @@ def verify_values(stage: Stage, fit: Fit, expected: Fingerprint, again: Callable
 def _same_count(stage: Stage, expected: int, found: int) -> None:
     if found != expected:
         remedy = _remedy(stage, "Look for a trigger or a rule on it, or for keys that it holds twice.")
-        raise Unverified(f"Verification failed: {counted(expected, 'row')} went in, and {found:,} came back. {remedy}")
+        raise Unverified(
+            Message(f"Verification failed: {counted(expected, 'row')} went in, and {found:,} came back. ", remedy)
+        )
 
 
-def _remedy(stage: Stage, otherwise: str = f"Mend the value, or {ANOTHER_TYPE}.") -> str:
+def _remedy(stage: Stage, otherwise: str = "Mend the value, or " + ANOTHER_TYPE + ".") -> str:
     if names := stage.triggers():
-        otherwise = f"It fires the trigger {listed(names)}. If that is the cause, {SKIP_TRIGGERS}."
-    return f"The target is unchanged. {otherwise}"
+        otherwise = Message(f"It fires the trigger {listed(names)}. If that is the cause, ", SKIP_TRIGGERS, ".")
+    return Message("The target is unchanged. ", otherwise)
 
 
 def _example(given: Rows, held: Rows, fit: Fit, index: int, bench: Workbench) -> tuple[str | None, str | None]:

@@ -9,6 +9,7 @@ from tod_dagster.flows.run import Run
 from tod_dagster.flows.writing.results import Written
 from tod_dagster.flows.writing.staging import Delivery
 from tod_dagster.flows.writing.verification import Unverified
+from tod_dagster.project.messages import Message
 
 
 def write_view(run: Run, delivery: Delivery, write: Callable[[Delivery], Written]) -> Written:
@@ -31,7 +32,7 @@ def write_view(run: Run, delivery: Delivery, write: Callable[[Delivery], Written
     except Untranslatable as error:
         reason = str(error)
     if held and carrying.is_kept:
-        return Written((f"{reason} It stays as it is.",), skipped=True)
+        return Written((Message(reason, " It stays as it is."),), skipped=True)
     return write(
         replace(delivery, carrying=replace(carrying, design=replace(design, view_fault=reason, is_premade=False)))
     )

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from tod_dagster.engine.values.arrow import stored_intervals
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Setting
 from tod_dagster.project.settings import Limits
 
 Finish = Callable[[pa.Array], pa.Array]
@@ -74,7 +75,7 @@ class Shaper:
         self.made += 1
         # A few named types that each use the one before twice would unfold to millions.
         if self.made > 20 * self.limits.max_columns:
-            raise TodError(f"{self.where} has too many nested fields. Raise max_columns to read it.")
+            raise TodError(f"{self.where} has too many nested fields. Raise ", Setting("max_columns"), " to read it.")
         if isinstance(schema, list):
             return self._union(schema, within)
         schema = self.resolved(schema)

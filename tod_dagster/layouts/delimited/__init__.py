@@ -24,6 +24,7 @@ from tod_dagster.layouts.text.decoding import head_text
 from tod_dagster.layouts.text.rows import is_value
 from tod_dagster.layouts.text.search import other_readings
 from tod_dagster.project.errors import TodError, excerpt, listed
+from tod_dagster.project.messages import Message, Setting
 
 _GLANCE = 4096
 _MARKUP = re.compile(r"\s*(?:{|\[(?![\w ]+\][,;\t]*[\r\n]+[^\s\[])|<(?![^<>]+>[,;|]))")
@@ -76,7 +77,9 @@ class Delimited(DelimitedSettings):
     def detect(self, file: File) -> Self:
         layout = super().detect(file)
         if not self.encoding and _is_binary(file.head.decode(layout.encoding or "ascii", "replace")):
-            raise TodError(f"{file.name} is not text, nor in a format that tod knows. Set type or encoding.")
+            raise TodError(
+                f"{file.name} is not text, nor in a format that tod knows. Set ", Setting("type"), " or encoding."
+            )
         suggested = _DELIMITERS.get(PurePosixPath(split_suffix(file.name)[0]).suffix.lower().replace(".txt", ""), "")
         found, rival = sniffed(*head_of(file, layout), layout, suggested)
         found, dialect = found.further(), found.dialect
@@ -111,17 +114,37 @@ class Delimited(DelimitedSettings):
         found = super().guesses(given) + self._doubts
         if not self.header and "header" not in given and not self.fields:
             found.append(
-                "The first row looks like data, so the columns are numbered. If it names them, set header to true."
+                Message(
+                    "The first row looks like data, so the columns are numbered. If it names them, set ",
+                    Setting("header"),
+                    " to true.",
+                )
             )
         if self.quote == "'" and "quote" not in given:
-            found.append("Apostrophes around cells are read as quotes. If they are part of the text, set quote.")
+            found.append(
+                Message(
+                    "Apostrophes around cells are read as quotes. If they are part of the text, set ",
+                    Setting("quote"),
+                    ".",
+                )
+            )
         if self.quote == "" and "quote" not in given:
-            found.append('Quotes are read as text, as each line between them is a record. If not, set quote to ".')
+            found.append(
+                Message(
+                    "Quotes are read as text, as each line between them is a record. If not, set ",
+                    Setting("quote"),
+                    ' to ".',
+                )
+            )
         if self._wrapped:
             found.append(f'Cells written as ="…" are read as the text inside: {listed(self._wrapped)}.')
         if self.row_names and "row_names" not in given:
             found.append(
-                "The header is one cell short, so each row starts with its name. If not, set row_names to false."
+                Message(
+                    "The header is one cell short, so each row starts with its name. If not, set ",
+                    Setting("row_names"),
+                    " to false.",
+                )
             )
         return found
 

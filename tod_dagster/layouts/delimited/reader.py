@@ -25,12 +25,13 @@ from tod_dagster.layouts.text.lines import after_last_line, line_at, text_lines,
 from tod_dagster.layouts.text.rows import Row, passed_over, rows_of_cells
 from tod_dagster.layouts.text.table import SAMPLE
 from tod_dagster.project.errors import TodError, counted
+from tod_dagster.project.messages import Message, Option, Setting
 
 ROW_NAME = "row_name"
 _SHORT = "had fewer cells than the header; the missing ones are NULL"
 _EMPTY = "had no values; such rows are passed over"
 _STRAY = "had text after a closing quote; such cells are kept as written"
-_LONG = "had more cells than the header, which are left out; set overflow_field to keep them"
+_LONG = Message("had more cells than the header, which are left out; set ", Setting("overflow_field"), " to keep them")
 _REPEATED = "repeated the header; such rows are passed over, unless skip_repeated_headers is false"
 _SWALLOWED = "had a quoted cell whose lines look like records; if its quotes are ordinary text, mend them"
 _HEAD_BYTES = 512 * 1024
@@ -313,7 +314,9 @@ class Reader:
             self._note(_STRAY, record.start)
         if record.spans_lines and not self.layout.multiline:
             raise TodError(
-                f"{self._place(record.start)}: a record goes on past its line. Set multiline, or mend its quotes."
+                f"{self._place(record.start)}: a record goes on past its line. Set ",
+                Setting("multiline"),
+                ", or mend its quotes.",
             )
         limit = self.layout.max_cell_length
         if record.end - record.start > limit and any(len(cell or "") > limit for cell in record.cells):
@@ -324,8 +327,13 @@ class Reader:
         if not self.layout.lenient:
             raise TodError(
                 f"{self._place(record.start)}: the row has {len(record.cells):,} cells, but the "
-                f"{'header has' if self.layout.header else 'first rows have'} {width:,}. "
-                "Upload the file with --repair, or set lenient to true. If the header is further down, set header_row."
+                f"{'header has' if self.layout.header else 'first rows have'} {width:,}. Upload the file with ",
+                Option("upload --repair"),
+                ", or set ",
+                Setting("lenient"),
+                " to true. If the header is further down, set ",
+                Setting("header_row"),
+                ".",
             )
         if not self.layout.overflow_field:
             self._note(_LONG, record.start)
@@ -348,7 +356,7 @@ class Reader:
         """Bring the notices of irregular rows up to date."""
         for kind, count in self._met.items():
             line, old = self._told[kind]
-            new = f"Line {line} {kind}." if count == 1 else f"{count:,} rows, the first on line {line}, {kind}."
+            new = Message(f"Line {line} " if count == 1 else f"{count:,} rows, the first on line {line}, ", kind, ".")
             if old in self.notices:
                 self.notices.remove(old)
             self.notices.append(new)
@@ -367,6 +375,9 @@ def _breaks(text: bytes) -> int:
 
 def unclosed(place: str) -> TodError:
     return TodError(
-        f"{place}: a quote opens here and never closes at the end of a cell. Mend the line, "
-        "set quote to nothing if quotes are ordinary text, or set escape if they are escaped."
+        f"{place}: a quote opens here and never closes at the end of a cell. Mend the line, set ",
+        Setting("quote"),
+        " to nothing if quotes are ordinary text, or set ",
+        Setting("escape"),
+        " if they are escaped.",
     )

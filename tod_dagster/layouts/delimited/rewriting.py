@@ -20,6 +20,7 @@ from tod_dagster.layouts.text.decoding import whole_encoding
 from tod_dagster.layouts.text.lines import line_at, whole_lines, without_footer
 from tod_dagster.layouts.text.search import SeveralTables
 from tod_dagster.project.errors import TodError, excerpt
+from tod_dagster.project.messages import Setting
 
 _DETECTED = (
     "delimiter",
@@ -130,7 +131,9 @@ class Copy:
             line = (dialect.delimiter + " " * dialect.padded).join([spelling] * 2) + self.line_end
             if [each.cells for each in dialect.records(line.encode(errors="replace"), True)] == [[value] * 2]:
                 return spelling
-        raise TodError(f"{excerpt(value)} cannot be written in {self.name} as its cells are quoted. Set quote.")
+        raise TodError(
+            f"{excerpt(value)} cannot be written in {self.name} as its cells are quoted. Set ", Setting("quote"), "."
+        )
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from tod_dagster.engine.sql.database import evaluate
 from tod_dagster.engine.sql.quoting import literal
 from tod_dagster.layouts.delimited.settings import DelimitedSettings
 from tod_dagster.project.errors import TodError, excerpt
+from tod_dagster.project.messages import Message, Setting
 
 
 def landing(column: Column, layout: DelimitedSettings) -> Landing:
@@ -59,7 +60,12 @@ def write(rows: Rows, layout: DelimitedSettings, stream: BinaryIO) -> None:
         try:
             stream.write(encoder.encode(whole.as_py() + end))
         except UnicodeEncodeError as error:
-            _refuse(columns, names, _any_of(error.object[error.start]), f"in {encoding}. Set encoding to utf-8")
+            _refuse(
+                columns,
+                names,
+                _any_of(error.object[error.start]),
+                Message(f"in {encoding}. Set ", Setting("encoding", "node"), " to utf-8"),
+            )
             raise TodError(f"The delimiter cannot be written in {encoding}. Choose another.") from None
 
     if (layout.header_row or 1) > 1:
@@ -75,12 +81,12 @@ def _cells(values: pa.Array, name: str, layout: DelimitedSettings, header: bool)
     dialect = layout.dialect
     structure = dialect.delimiter + (dialect.record_delimiter or "\r\n") + dialect.escape
     if not layout.multiline:
-        _refuse([values], [name], "[\r\n]", "on one line. Set multiline to true")
+        _refuse([values], [name], "[\r\n]", Message("on one line. Set ", Setting("multiline", "node"), " to true"))
     if layout.null_values and not header:
         nulls = "|".join("".join(map(_any_of, each)) for each in layout.null_values)
         _refuse([values], [name], f"^(?:{nulls})$", "as it stands for NULL. Remove it from null_values")
     if not dialect.quote:
-        _refuse([values], [name], f"^$|{_any_of(structure)}", "without quotes. Set quote")
+        _refuse([values], [name], f"^$|{_any_of(structure)}", Message("without quotes. Set ", Setting("quote", "node")))
         return values
     # Other delimiters and quotes are quoted too, and names always, so that no reader has to guess the dialect.
     special = _any_of(f'{structure}{dialect.quote},;\t|\x01\x1f"\r\n\ufeff')
@@ -104,4 +110,4 @@ def _refuse(columns: list[pa.Array], names: list[str], pattern: str, why: str) -
 
 
 def _refusal(column: str, value: str, why: str) -> TodError:
-    return TodError(f"{excerpt(value)} in column {column} cannot be written {why}.")
+    return TodError(f"{excerpt(value)} in column {column} cannot be written ", why, ".")

@@ -20,6 +20,7 @@ from pydantic.alias_generators import to_camel
 
 from tod_dagster.layouts.file import DELTA_LOG, TableFolder
 from tod_dagster.project.errors import TodError, full_disk, listed
+from tod_dagster.project.messages import Code
 
 _READ_FEATURES = {
     "columnMapping",
@@ -69,7 +70,9 @@ def library() -> Any:
     try:
         import deltalake
     except ImportError:
-        raise TodError("Delta tables need another library. In tod's checkout, run `pip install '.[delta]'`.") from None
+        raise TodError(
+            "Delta tables need another library. In tod's checkout, run ", Code("pip install '.[delta]'"), "."
+        ) from None
     return deltalake
 
 

@@ -20,6 +20,7 @@ from tod_dagster.layouts.excel.table import Table, kinds, table_of, texts
 from tod_dagster.layouts.excel.workbook import Workbook, opened
 from tod_dagster.layouts.file import File
 from tod_dagster.project.errors import TodError, listed
+from tod_dagster.project.messages import Message, Setting, joined
 
 _COVERS = 8
 """So many sheets are tried for one that holds a table."""
@@ -65,9 +66,18 @@ def read(file: File, settings: ExcelSettings) -> Rows:
     tables = tables_of(file, settings, notices)
     names = [table.sheet for table in tables]
     for table in tables:
-        notices += [each if len(tables) == 1 else f"Sheet {table.sheet}: {each}" for each in table.notices]
+        notices += [each if len(tables) == 1 else Message(f"Sheet {table.sheet}: ", each) for each in table.notices]
     if not (tables := [table for table in tables if table.columns]):
-        raise TodError(" ".join([f"{file.name} has no data in {listed(names)}. Choose another with sheets.", *notices]))
+        raise TodError(
+            joined(
+                [
+                    Message(
+                        f"{file.name} has no data in {listed(names)}. Choose another with ", Setting("sheets"), "."
+                    ),
+                    *notices,
+                ]
+            )
+        )
 
     def locate(row: int) -> str:
         for table in tables:
@@ -153,7 +163,13 @@ def _typed(
         evidence = Evidence(settings)
         evidence.add(text)
         if (evidence.type != types.TEXT or evidence.doubt) and "convert_text" not in settings.model_fields_set:
-            notices.append(f"Column {name} is text, as all its cells are. Set convert_text to detect its type.")
+            notices.append(
+                Message(
+                    f"Column {name} is text, as all its cells are. Set ",
+                    Setting("convert_text"),
+                    " to detect its type.",
+                )
+            )
         declared = types.TEXT
     schema = Schema((Column(name, types.TEXT),))
     rows = typed(

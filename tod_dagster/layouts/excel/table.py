@@ -17,6 +17,7 @@ from tod_dagster.layouts.text.rows import Row, numbered_rows, passed_over
 from tod_dagster.layouts.text.table import SAMPLE
 from tod_dagster.layouts.text.table import Table as Block
 from tod_dagster.project.errors import TodError, counted, listed
+from tod_dagster.project.messages import Message, Setting
 
 _COVER = re.compile(
     r"(cover|title|(table of )?contents|index|notes?|read ?me|about|info\w*|intro\w*|metadata"
@@ -70,7 +71,13 @@ def table_of(sheet: str, cells: Cells, settings: ExcelSettings, where: str) -> T
     if header is None:
         header = block.header or _text_over_values(cells, start)
         if not header:
-            notices.append(f"Row {start} looks like data, not names. If it names the columns, set header to true.")
+            notices.append(
+                Message(
+                    f"Row {start} looks like data, not names. If it names the columns, set ",
+                    Setting("header"),
+                    " to true.",
+                )
+            )
     if header and start != block.first.index + 1:
         raise TodError(f"{where}: row {start} is empty, so it names no columns. Correct header_row.")
     notices += passed_over(_grid(cells, filled.filter(pc.less(filled, start))))

@@ -23,6 +23,7 @@ from tod_dagster.layouts.excel import loader, survey
 from tod_dagster.layouts.excel.package import Package
 from tod_dagster.layouts.file import File
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Setting
 
 ZIP = b"PK\x03\x04"
 COMPOUND = bytes.fromhex("d0cf11e0a1b11ae1")
@@ -159,7 +160,9 @@ def _format(path: Path, file: File) -> tuple[str, int]:
                 raise _protected(file.name)
             return ".xls", len(content)
     if not file.head.startswith(ZIP):
-        raise TodError(f"{file.name} is not a workbook. Save it as .xlsx, or set type to the format that it has.")
+        raise TodError(
+            f"{file.name} is not a workbook. Save it as .xlsx, or set ", Setting("type"), " to the format that it has."
+        )
     try:
         with ZipFile(path) as archive:
             members = archive.infolist()

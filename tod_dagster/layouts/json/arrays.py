@@ -6,6 +6,7 @@ from typing import Literal
 from tod_dagster.layouts.names import distinct_names, unnamed
 from tod_dagster.layouts.nested.values import MAP_KEYS, Record, Value, json_text
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Setting
 
 Arrays = Literal["lists", "rows", "headed"]
 SAMPLED = 1000
@@ -39,7 +40,9 @@ def as_objects(records: Iterator[Record], is_headed: bool, name: str, notices: l
         cells = [] if record.value is None else record.value
         if type(cells) is not list:
             raise TodError(
-                f"{name}, line {record.line}: this record is not an array, as others are. Set arrays to lists."
+                f"{name}, line {record.line}: this record is not an array, as others are. Set ",
+                Setting("arrays"),
+                " to lists.",
             )
         if names is None:
             header = [

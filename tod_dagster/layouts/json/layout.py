@@ -32,6 +32,7 @@ from tod_dagster.layouts.nested.table import Fields, Table, stored_rows
 from tod_dagster.layouts.nested.values import Record, Twin, Value, json_text
 from tod_dagster.layouts.text.decoding import head_text
 from tod_dagster.project.errors import TodError, listed
+from tod_dagster.project.messages import Message, Setting
 
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
 _OBJECT_START = r"""\{\s*(?:["'}]|\w+\s*:)"""
@@ -41,9 +42,23 @@ _FIRST_COLUMN = re.compile(rb'\s*\{\s*"[^"]*"\s*:\s*\{\s*"0"\s*:')
 _WHOLE = Twin("value", 0)
 """The column of a record that is not an object."""
 _GUESSES = {
-    "columns": "Each key of the document is a column. Set path to * if each is a row, or to $ for one row.",
-    "index": "Each key of the document is a row. Set orient to columns if each is a column, or path to $ for one row.",
-    "either": "The document is one row. Set orient to columns if each key is a column, or path to * if each is a row.",
+    "columns": Message(
+        "Each key of the document is a column. Set ", Setting("path"), " to * if each is a row, or to $ for one row."
+    ),
+    "index": Message(
+        "Each key of the document is a row. Set ",
+        Setting("orient"),
+        " to columns if each is a column, or ",
+        Setting("path"),
+        " to $ for one row.",
+    ),
+    "either": Message(
+        "The document is one row. Set ",
+        Setting("orient"),
+        " to columns if each key is a column, or ",
+        Setting("path"),
+        " to * if each is a row.",
+    ),
 }
 
 
@@ -81,7 +96,13 @@ class Json(NestedLayout):
 
     def guesses(self, given: Collection[str]) -> list[str]:
         if self.arrays == "rows" and "arrays" not in given:
-            return ["Each array is a row. Set arrays to headed if the first names the columns, or to lists for one."]
+            return [
+                Message(
+                    "Each array is a row. Set ",
+                    Setting("arrays"),
+                    " to headed if the first names the columns, or to lists for one.",
+                )
+            ]
         return [self._guess] if self._guess else []
 
     def _arrays(self, file: File) -> Arrays | None:
@@ -151,8 +172,9 @@ class Json(NestedLayout):
     def read(self, file: File, limit: int | None, prove: bool) -> Rows:
         if len(rivals := self._rivals(file)) > 1:
             raise TodError(
-                f"{file.name} holds several lists of records: {listed(map(spelled, rivals))}. "
-                "Set path to one of them, or to $ to read the document as one row."
+                f"{file.name} holds several lists of records: {listed(map(spelled, rivals))}. Set ",
+                Setting("path"),
+                " to one of them, or to $ to read the document as one row.",
             )
         types = {pick.column: pick.type for pick in self.picks}
         table = self.table(file, partial(self._built, file), self, types)

@@ -8,6 +8,7 @@ from tod_dagster.layouts.json.scanner import Scanner
 from tod_dagster.layouts.nested.paths import Steps, Wildcard, spelled
 from tod_dagster.layouts.nested.values import MAP_KEYS, Record, Twin, Value, restate
 from tod_dagster.project.errors import TodError, listed, nearest
+from tod_dagster.project.messages import Message, Setting
 
 _MOST_NAMED = 1000
 _SURVEYED = BATCH_BYTES // 4
@@ -91,7 +92,11 @@ class Walk:
         if passed not in self._passed and len(self._passed) < _MOST_NAMED:
             self._passed[passed] = None
             opening = f"{self.name}: passed over, outside the path {spelled(steps)}:"
-            restate(self.notices, opening, f"{listed(self._passed)}. Set path to another part, or to $ for the whole.")
+            restate(
+                self.notices,
+                opening,
+                Message(f"{listed(self._passed)}. Set ", Setting("path"), " to another part, or to $ for the whole."),
+            )
 
 
 class _Enough(Exception):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from tod_dagster.layouts.nested.values import MAX_RECORD, Record, Twin, Value, too_deep
 from tod_dagster.project.errors import TodError, excerpt
+from tod_dagster.project.messages import Message, Setting
 from tod_dagster.project.settings import Limits
 
 # JSON text sequences put U+001E before each value, and joined files leave a byte order mark between two.
@@ -91,7 +92,11 @@ class Scanner:
         while (record := self._buffered()) is None:
             if len(self._text) - self._at > max(MAX_RECORD, 2 * self._limits.max_cell_length):
                 raise self._error(
-                    f"one record is longer than {MAX_RECORD:,} characters. Set path to the list of records inside it."
+                    Message(
+                        f"one record is longer than {MAX_RECORD:,} characters. Set ",
+                        Setting("path"),
+                        " to the list of records inside it.",
+                    )
                 )
             self._fill()
         return record
@@ -192,4 +197,4 @@ class Scanner:
         return self._error(f"this is not valid JSON: {reason} at {excerpt(rest, 30)}. Mend the file, or set its type.")
 
     def _error(self, message: str) -> TodError:
-        return TodError(f"{self._name}, line {self.line}: {message}")
+        return TodError(f"{self._name}, line {self.line}: ", message)

@@ -48,7 +48,7 @@ class Chunk:
                     half._located(attempt)
             place = f"{self.name}, line {self.lines[0]}"
             if isinstance(fault, Refused):
-                raise TodError(f"{place}: {fault}") from None
+                raise TodError(f"{place}: ", fault) from None
             raise misfit_error(place, fault.column, fault.value, fault.declared.type, fault.declared.doubt) from None
 
     def kept(self, backlog: Backlog) -> "Kept":

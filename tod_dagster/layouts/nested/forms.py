@@ -21,6 +21,7 @@ from tod_dagster.layouts.nested.paths import spelled
 from tod_dagster.layouts.nested.shape import LOOKALIKE, NON_FINITE, NUMBERS, Reading, Shape, pointed
 from tod_dagster.layouts.nested.values import MAP_KEYS, Refused, Twin, Value, as_object, json_text, too_deep
 from tod_dagster.project.errors import excerpt
+from tod_dagster.project.messages import Message
 
 _NO_MEMBERS: dict[str, Value] = {}
 
@@ -245,7 +246,7 @@ def objects_of(shape: Shape, notices: list[str]) -> Form:
     own: list[str] = []
     printable = (key.encode(errors="backslashreplace").decode().replace("\0", r"\u0000") for key in shape.members)
     names = distinct_names(list(printable), own)
-    notices += [f"In {name}: {each}" if shape.steps else each for each in own]
+    notices += [Message(f"In {name}: ", each) if shape.steps else each for each in own]
     if any(isinstance(key, Twin) and key.number for key in shape.members):
         notices.append(f"Some objects{f' in {name}' if shape.steps else ''} have a key twice. Both values are kept.")
     members = {key: form_of(member, notices) for key, member in shape.members.items()}
@@ -265,7 +266,7 @@ class _OnlyEmpty(JsonText):
 def _xml_text(shape: Shape, name: str, notices: list[str]) -> Form:
     evidence = shape.texts
     if evidence.doubt:
-        notices.append(f"Column {name} stays text: {evidence.doubt}")
+        notices.append(Message(f"Column {name} stays text: ", evidence.doubt))
     admits = None if evidence.type != TEXT else lambda text: _stays_text(evidence, text)
     return Leaf(shape.reading, name, evidence.type, frozenset({str}), evidence.convert, admits)
 

@@ -15,6 +15,7 @@ from tod_dagster.engine.types import TEXT
 from tod_dagster.layouts.nested import parsed
 from tod_dagster.layouts.nested.paths import Steps, Wildcard
 from tod_dagster.layouts.nested.values import MAP_KEYS, Refused, Value, as_object, too_deep
+from tod_dagster.project.messages import Message, Setting
 from tod_dagster.project.settings import Limits
 
 NUMBERS = TextRules(decimal=".", thousands="")
@@ -149,8 +150,19 @@ class Shape:
         new = len(gathered.keys() - self.members.keys())
         most = self.reading.limits.max_columns
         if not self.steps and len(self.members) + new > most:
-            remedy = "" if self.reading.value_tag else " If the keys are ids, set path to end with * for a row of each."
-            raise Refused(f"the records have more than {most:,} keys. Raise max_columns if that is right.{remedy}")
+            remedy = (
+                ""
+                if self.reading.value_tag
+                else Message(" If the keys are ids, set ", Setting("path"), " to end with * for a row of each.")
+            )
+            raise Refused(
+                Message(
+                    f"the records have more than {most:,} keys. Raise ",
+                    Setting("max_columns"),
+                    " if that is right.",
+                    remedy,
+                )
+            )
         if self.steps and new and (len(self.members) + new > MAP_KEYS or self.reading.places > 10 * MAP_KEYS + most):
             self.is_map, self.members = True, {}
             return

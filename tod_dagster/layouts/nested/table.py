@@ -18,6 +18,7 @@ from tod_dagster.layouts.nested.forms import Form, Given, Lists, Objects, form_o
 from tod_dagster.layouts.nested.shape import Reading, Shape
 from tod_dagster.layouts.nested.values import Record
 from tod_dagster.project.errors import TodError, changed, listed
+from tod_dagster.project.messages import Setting
 
 Fields = Callable[[], pa.StructType | None]
 Source = Callable[[list[str]], Generator[Record]]
@@ -126,7 +127,9 @@ class Table:
         columns = list(_columns(form, "", self.reading.flatten))
         most = self.reading.limits.max_columns
         if len(columns) > most:
-            raise TodError(f"{self.name} has more than {most:,} columns. Raise max_columns if that is right.")
+            raise TodError(
+                f"{self.name} has more than {most:,} columns. Raise ", Setting("max_columns"), " if that is right."
+            )
         names = distinct_names([column.name for column in columns], notices)
         return Schema(tuple(Column(name, column.type) for name, column in zip(names, columns, strict=True)))
 

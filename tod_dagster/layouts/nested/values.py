@@ -6,6 +6,8 @@ An object is a dict, a list a list and text a str. A JSON number is the bytes of
 from json.encoder import encode_basestring
 from typing import Any, NamedTuple, Self
 
+from tod_dagster.project.messages import Message
+
 Value = Any
 
 MAP_KEYS = 500
@@ -78,4 +80,4 @@ def too_deep(limit: int) -> str:
 
 def restate(notices: list[str], opening: str, rest: str) -> None:
     """Add a notice in place of the one with the same opening, which knew less of the file."""
-    notices[:] = [*(each for each in notices if not each.startswith(opening)), f"{opening} {rest}"]
+    notices[:] = [*(each for each in notices if not each.startswith(opening)), Message(f"{opening} ", rest)]

@@ -13,6 +13,7 @@ from tod_dagster.engine.rows import BATCH_BYTES
 from tod_dagster.engine.values.casts import one_value
 from tod_dagster.layouts.file import HEAD_BYTES, File
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Message, Setting
 
 _FIRST_BLOCK = 256 * 1024
 _IN_USE = (
@@ -69,7 +70,13 @@ def _detected(sample: bytes) -> str | None:
 def _guess(data: bytes, name: str) -> str:
     found = _detected(_sample(data))
     if found is None:
-        raise TodError(f"{name} is not text in a known encoding. Set encoding, or set type to its real format.")
+        raise TodError(
+            f"{name} is not text in a known encoding. Set ",
+            Setting("encoding"),
+            ", or set ",
+            Setting("type"),
+            " to its real format.",
+        )
     return found
 
 
@@ -103,7 +110,13 @@ def guess_notice(encoding: str | None) -> list[str]:
     return (
         []
         if sure
-        else [f"The encoding seems to be {encoding}. If some letters look wrong, set encoding, such as cp1252."]
+        else [
+            Message(
+                f"The encoding seems to be {encoding}. If some letters look wrong, set ",
+                Setting("encoding"),
+                ", such as cp1252.",
+            )
+        ]
     )
 
 
@@ -141,4 +154,8 @@ def _undecodable(file: File, encoding: str | None, error: UnicodeError, position
             while left and (data := stream.read(min(left, BATCH_BYTES))):
                 lines, left = lines + data.count(b"\n"), left - len(data)
         place += f", line {lines}"
-    return TodError(f"{place}: the text is not valid {encoding}. Set encoding to the file's own, or mend that line.")
+    return TodError(
+        f"{place}: the text is not valid {encoding}. Set ",
+        Setting("encoding"),
+        " to the file's own, or mend that line.",
+    )

@@ -13,6 +13,7 @@ from tod_dagster.layouts.text.rows import NULL, WORDS, Row
 from tod_dagster.layouts.text.table import NO_RECORD, Table
 from tod_dagster.layouts.text.wording import TOTAL, WHOLE
 from tod_dagster.project.errors import excerpt
+from tod_dagster.project.messages import Message, Setting
 
 Columns = Callable[[Row], Iterable[Sequence[pa.Array]]]
 """The text of all records above a row, in batches of columns."""
@@ -22,9 +23,10 @@ _SUMMED = 12
 
 
 def doubted(row: Row, footer_rows: int) -> str:
-    return (
-        f"The row {excerpt(' '.join(row.texts))} is read as data. "
-        f"If it is a total or a note, set footer_rows to {footer_rows}."
+    return Message(
+        f"The row {excerpt(' '.join(row.texts))} is read as data. If it is a total or a note, set ",
+        Setting("footer_rows"),
+        f" to {footer_rows}.",
     )
 
 

@@ -7,6 +7,7 @@ from typing import Protocol
 from tod_dagster.layouts.text.rows import WORDS, Row, is_value
 from tod_dagster.layouts.text.table import SAMPLE, Table
 from tod_dagster.project.errors import TodError, excerpt, listed
+from tod_dagster.project.messages import Message, Setting
 
 HEAD = 5_000
 """So many rows are searched for further tables."""
@@ -58,9 +59,9 @@ def other_readings(found: Sequence[Table], main: Table, where: str, may_have_uni
     choices = (each for each in found if each is main or each in others)
     named = listed((f"{each.first.index + 1} for {_title(each)}" for each in choices), 20)
     if any(_is_rival(each, main) for each in others):
-        raise SeveralTables(f"{where} holds several tables. Choose one: set header_row to {named}.")
+        raise SeveralTables(f"{where} holds several tables. Choose one: set ", Setting("header_row"), f" to {named}.")
     if others:
-        return [f"There is more than one table. To choose, set header_row to {named}."]
+        return [Message("There is more than one table. To choose, set ", Setting("header_row"), f" to {named}.")]
     odd = list(takewhile(lambda row: main.oddness(row) or main.first.is_remark, main.body[:_SMALL]))
     names = [row for row in odd if row.filled >= len(main.used) and main.match(row)[1] and not row.has_values]
     later = [row for row in main.typical if names and row.index > names[-1].index]
@@ -68,8 +69,14 @@ def other_readings(found: Sequence[Table], main: Table, where: str, may_have_uni
         return []
     number, count = names[-1].index + 1, len(main.units) + sum(row.index < later[0].index for row in odd)
     return [
-        f"Row {number} has no numbers or dates, unlike those below, and is read as data. If it names the columns, "
-        f"set header_row to {number}. If it holds units, set unit_rows to {count}."
+        Message(
+            f"Row {number} has no numbers or dates, unlike those below, and is read as data. If it names the "
+            "columns, set ",
+            Setting("header_row"),
+            f" to {number}. If it holds units, set ",
+            Setting("unit_rows"),
+            f" to {count}.",
+        )
     ]
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from tod_dagster.engine.values.leaves import map_leaves
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Setting
 
 Calendar = Literal["julian", "gregorian"]
 
@@ -72,9 +73,10 @@ class Julian:
         days = counts // per_day
         if not (is_date or self.in_utc) and (days < _ZONES_AGREE).any():
             raise TodError(
-                f"{where} has a timestamp before 1900 in Spark's legacy calendar, whose value depends on the writer's "
-                f"time zone. If that was UTC, set options to {{calendar: julian}}. "
-                "Otherwise have Spark write it again, with its rebase modes set to CORRECTED."
+                f"{where} has a timestamp before 1900 in Spark's legacy calendar, whose value depends on the "
+                "writer's time zone. If that was UTC, set ",
+                Setting("options"),
+                " to {calendar: julian}. Otherwise have Spark write it again, with its rebase modes set to CORRECTED.",
             )
         if not (is_old := days < _REFORM).any():
             return values
@@ -93,8 +95,10 @@ def _gregorian(days: np.ndarray, where: str) -> np.ndarray:
     within = since - 1461 * years // 4
     if (lacking := years[(within == 365) & (years % 100 == 99) & (years % 400 != 399)]).size:
         raise TodError(
-            f"{where} has the Julian date {lacking[0] + 1:04}-02-29, which no DATE holds. "
-            "To read the days as they are stored, set options to {calendar: gregorian}."
+            f"{where} has the Julian date {lacking[0] + 1:04}-02-29, which no DATE holds. To read the days as "
+            "they are stored, set ",
+            Setting("options"),
+            " to {calendar: gregorian}.",
         )
     found: np.ndarray = days + 2 - (years // 100 - years // 400)
     return found

@@ -8,6 +8,7 @@ from xml.parsers import expat
 from tod_dagster.layouts.nested.layout import PIECE
 from tod_dagster.layouts.nested.values import MAX_RECORD
 from tod_dagster.project.errors import TodError, excerpt
+from tod_dagster.project.messages import Message, Setting
 from tod_dagster.project.settings import Limits
 
 # An element around the whole file lets a series of rows with no root be read.
@@ -56,7 +57,7 @@ class Document:
         return self._parser.CurrentLineNumber + self._line_shift
 
     def error(self, message: str) -> TodError:
-        return TodError(f"{self.name}, line {self.line}: {message}")
+        return TodError(f"{self.name}, line {self.line}: ", message)
 
     def text(self, start: int, end: int) -> bytes:
         return bytes(self._held[start - self._held_from : end - self._held_from])
@@ -187,7 +188,13 @@ class Document:
         del self._held[:unneeded]
         self._held_from += unneeded
         if len(self._held) > max(MAX_RECORD, 2 * self._limits.max_cell_length):
-            raise self.error(f"one row is longer than {MAX_RECORD:,} bytes. Set row_tag to the elements inside it.")
+            raise self.error(
+                Message(
+                    f"one row is longer than {MAX_RECORD:,} bytes. Set ",
+                    Setting("row_tag"),
+                    " to the elements inside it.",
+                )
+            )
         more = next(self._pieces, b"")
         self._held += more
         return bool(more)

@@ -10,6 +10,7 @@ from tod_dagster.layouts.xml.document import Document, Malformed
 from tod_dagster.layouts.xml.names import unescaped
 from tod_dagster.layouts.xml.options import PREFIX, Options
 from tod_dagster.project.errors import TodError, counted, listed, nearest
+from tod_dagster.project.messages import Message, Setting
 
 INSTRUCTION = "tod"
 """The processing instruction in which a file that tod wrote states its columns."""
@@ -89,7 +90,11 @@ class Walk:
         name = self._document.name
         if self._passed:
             opening = f"{name}: passed over, outside the rows {self._row_tag}:"
-            restate(self._notices, opening, f"{listed(self._passed)}. Set row_tag to read another part.")
+            restate(
+                self._notices,
+                opening,
+                Message(f"{listed(self._passed)}. Set ", Setting("row_tag"), " to read another part."),
+            )
         if self._mixed:
             rest = f"{listed(self._mixed)}. It is kept as {self._options.value_tag}, without its place among them."
             restate(self._notices, f"{name}: text stands between the elements of", rest)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tod_dagster.layouts.xml.document import Document, Malformed
 from tod_dagster.project.errors import TodError, listed
+from tod_dagster.project.messages import Setting
 
 ROW_TAG = "row"
 """What tod writes. In any case of letters, it is also spark-xml's and many databases' default."""
@@ -53,7 +54,9 @@ def detected_row_tag(document: Document, max_depth: int) -> str:
         rivals = [_lone_row(top)]
     tags = [_spelled(place, every) for place in rivals]
     if len(tags) > 1:
-        raise TodError(f"{document.name} holds several kinds of rows: {listed(tags)}. Set row_tag to one of them.")
+        raise TodError(
+            f"{document.name} holds several kinds of rows: {listed(tags)}. Set ", Setting("row_tag"), " to one of them."
+        )
     return tags[0]
 
 

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from tod_dagster.project.message_fields import Said, WithParts
+from tod_dagster.project.messages import Message
+
 Values = dict[str, Any]
 
 
@@ -19,15 +22,19 @@ class SourceRecord:
 
 
 @dataclass(frozen=True)
-class Stop:
-    reason: str
+class Stop(WithParts):
+    reason: Said
     dataset: str
     """The dataset behind which the trace could not go on."""
     flow: str | None = None
     node: str | None = None
 
     def __str__(self) -> str:
-        return f"Flow {self.flow}, node {self.node}: {self.reason}" if self.node else f"{self.dataset}: {self.reason}"
+        return (
+            Message(f"Flow {self.flow}, node {self.node}: ", self.reason)
+            if self.node
+            else Message(f"{self.dataset}: ", self.reason)
+        )
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Passage:
 
 
 @dataclass
-class Record:
+class Record(WithParts):
     row: Values
     sources: list[SourceRecord] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
@@ -45,13 +52,13 @@ class Record:
     through: list[Passage] = field(default_factory=list)
     stops: list[Stop] = field(default_factory=list)
     """With any, the sources are not all, or not the original ones."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[Said] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Trace:
+class Trace(WithParts):
     dataset: str
     matched: int
     """How many rows match. `records` has the first of them."""
     records: list[Record]
-    notices: list[str]
+    notices: list[Said]

@@ -32,6 +32,7 @@ from tod_dagster.lineage.records.workbench import first_columns, named
 from tod_dagster.orchestration.history.writes import PastWrite
 from tod_dagster.project.documents import read_document
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import joined
 
 _RANDOM = {"random", "uuid", "uuidv4", "uuidv7", "gen_random_uuid"}
 _CLOCK = {
@@ -87,7 +88,7 @@ class Replay:
         self.write, self.bench, self._originals, self._catalog = write, originals.bench, originals, originals.catalog
         self.flow = write.provenance.flow_as_it_was(self._catalog.project)
         if write.provenance.sink not in self.flow.sinks:
-            raise TodError(" ".join(fault.at(self.flow.where) for fault in self.flow.faults))
+            raise TodError(joined(fault.at(self.flow.where) for fault in self.flow.faults))
         self.sink = self.flow.sinks[write.provenance.sink]
         self.origins: dict[str, Origin] = {}
         self.chance: dict[str, Stop] = {}

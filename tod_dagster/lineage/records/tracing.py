@@ -27,6 +27,7 @@ from tod_dagster.orchestration.history.writes import PastWrite, Writes, open_wri
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import NotFound, TodError, listed, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Message
 from tod_dagster.project.rights import LEFT_OUT
 
 RECORDS = 100
@@ -158,9 +159,11 @@ def _gives_its_rows(follower: Follower, write: PastWrite, is_overtaken: bool) ->
         if replay.has_its_inputs:
             cause, remedy = "the flow does not give the same rows twice, as with now(), random() or changed code.", ""
     except TodError as error:
-        cause = f"the flow cannot be computed again. {error}"
+        cause = Message("the flow cannot be computed again. ", error)
     if is_overtaken:
         raise TodError(
-            f"The rows of run {write.run_id} have been replaced or added to, and {cause} Choose its last run{remedy}."
+            f"The rows of run {write.run_id} have been replaced or added to, and ",
+            cause,
+            f" Choose its last run{remedy}.",
         )
     return False

@@ -20,6 +20,7 @@ from tod_dagster.lineage.records.workbench import TraceBench, last, named
 from tod_dagster.orchestration.history.writes import PastWrite, Writes
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, listed
+from tod_dagster.project.messages import Command, Message
 
 Trail = frozenset[tuple[str, str]]
 """The runs and sinks that a walk is already inside."""
@@ -119,7 +120,11 @@ class Follower:
         known = self.originals.catalog.schemas.recall(address)
         inside = (each.by or "its definition as a view" for each in (known.feeds if known else ()))
         if makers := " or ".join([*recall_own(self.originals.catalog.project).makers(address), *inside]):
-            note = f"{address} gets rows from {makers}, which a trace does not enter. See `tod lineage {address}`."
+            note = Message(
+                f"{address} gets rows from {makers}, which a trace does not enter. See ",
+                Command("lineage", address),
+                ".",
+            )
             self._tell(pairs, note=note)
 
     def finish(self, most: int) -> None:
@@ -167,7 +172,7 @@ class Follower:
                     break
                 free = self._numbers(f"FROM {free.sql} WHERE c0 NOT IN (SELECT c0 FROM {matched.sql})", free, matched)
         except TodError as error:
-            reason = f"{write.provenance.flow} cannot be computed again. {error}"
+            reason: str = Message(f"{write.provenance.flow} cannot be computed again. ", error)
             stops.append(Stop(reason, str(pinned.scan.address), write.provenance.flow))
         else:
             if own.rows:

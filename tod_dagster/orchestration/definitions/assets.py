@@ -9,7 +9,6 @@ from dagster import (
     AssetsDefinition,
     AssetSpec,
     DependencyDefinition,
-    Failure,
     GraphDefinition,
     InputMapping,
     Nothing,
@@ -25,6 +24,7 @@ from tod_dagster.flows.partitions import Partitions
 from tod_dagster.flows.versions import version_of
 from tod_dagster.orchestration import naming
 from tod_dagster.orchestration.definitions.automation import condition_of
+from tod_dagster.orchestration.definitions.failures import failure
 from tod_dagster.orchestration.definitions.ops import RESULT, copies_op, node_op, ports_of, rules_of
 from tod_dagster.orchestration.definitions.partitions import partitions_def
 from tod_dagster.orchestration.definitions.placement import Lineup
@@ -184,7 +184,7 @@ def broken_asset(lineup: Lineup, kind: str, name: str, fault: str) -> AssetsDefi
 
     @op(name=naming.graph_name(scope, name), out=Out(Nothing), tags=lineup.tags(name))
     def broken() -> None:
-        raise Failure(fault)
+        raise failure(fault)
 
     key = naming.broken_key(kind, name, lineup.library.project.prefix)
     spec = AssetSpec(key, description=f"This {kind} does not load. {fault}", group_name="broken", kinds={"yaml"})

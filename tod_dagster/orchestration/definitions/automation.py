@@ -16,11 +16,12 @@ from tod_dagster.flows.schedule import Automation
 from tod_dagster.orchestration.definitions.schedules import next_run
 from tod_dagster.orchestration.naming import salted
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Message
 
 
 def automation_faults(library: Library) -> dict[str, str]:
     """By flow."""
-    faults = {}
+    faults: dict[str, str] = {}
     for name, flow in library.flows.items():
         try:
             if flow.automation and library.shares_a_target(name):
@@ -28,7 +29,7 @@ def automation_faults(library: Library) -> dict[str, str]:
             if flow.automation and flow.automation != "eager":
                 next_run(flow.automation)
         except TodError as error:
-            faults[name] = f"{flow.where}: automation: {error}"
+            faults[name] = Message(f"{flow.where}: automation: ", error)
     return faults
 
 

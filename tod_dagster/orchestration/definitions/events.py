@@ -74,6 +74,7 @@ def sink_events(
     place = _circumstances(loader, ref)
     if isinstance(result, Failed):
         facts = {outcomes.ERROR: result.message, outcomes.STATUS: "failed" if result.is_own else "skipped", **place}
+        facts |= outcomes.parts_metadata(result.message)
         context.log_event(AssetObservation(key, "Not written.", facts, flow.partition))
     else:
         metadata = {**_metadata(loader, ref, result), **place, **recorded(ran_node(flow, ref.node, result), source)}
@@ -137,6 +138,7 @@ def write_metadata(sink: Sink, written: Written) -> dict[str, Any]:
         facts |= {f"rows_{name}": count for name, count in asdict(written.tally).items()}
     if written.structure:
         facts[outcomes.STRUCTURE] = MetadataValue.json(list(map(asdict, written.structure)))
+        facts |= outcomes.parts_metadata(*(each.reason for each in written.structure))
     return {name: value for name, value in facts.items() if value is not None}
 
 
@@ -163,5 +165,9 @@ def _checks(loader: Loader, ref: NodeRef, result: Written | Failed) -> Iterator[
         "passed": not (own or general),
         "severity": AssetCheckSeverity.WARN,
         "description": "\n\n".join([*own, *general]) or None,
-        "metadata": {"notices": MetadataValue.json(own), "sequence_notices": MetadataValue.json(general)},
+        "metadata": {
+            "notices": MetadataValue.json(own),
+            "sequence_notices": MetadataValue.json(general),
+            **outcomes.parts_metadata(*own, *general),
+        },
     }

@@ -5,7 +5,12 @@ from contextlib import contextmanager
 
 from dagster import Failure
 
+from tod_dagster.orchestration.history.outcomes import parts_metadata
 from tod_dagster.project.errors import TodError, from_system
+
+
+def failure(message: str) -> Failure:
+    return Failure(message, parts_metadata(message))
 
 
 @contextmanager
@@ -13,6 +18,6 @@ def as_failure() -> Iterator[None]:
     try:
         yield
     except TodError as error:
-        raise Failure(str(error)) from None
+        raise failure(str(error)) from None
     except OSError as error:
-        raise Failure(str(from_system(error))) from None
+        raise failure(str(from_system(error))) from None

@@ -15,7 +15,7 @@ from tod_dagster.flows.writing.load import Loader
 from tod_dagster.flows.writing.results import Failed, Written
 from tod_dagster.orchestration import naming
 from tod_dagster.orchestration.definitions.events import Results, node_metadata, ran_node, sink_events
-from tod_dagster.orchestration.definitions.failures import as_failure
+from tod_dagster.orchestration.definitions.failures import as_failure, failure
 from tod_dagster.orchestration.definitions.placement import Lineup
 from tod_dagster.orchestration.definitions.resource import engine_of
 from tod_dagster.orchestration.openlineage.reporting import Reporter
@@ -77,7 +77,7 @@ def node_op(lineup: Lineup, flow: Flow, name: str, inputs: Sequence[str]) -> OpD
             reporter.end(own, name, has_failed)
         if isinstance(result, Failed):
             if result.cause != "earlier":
-                raise Failure(result.message)
+                raise failure(result.message)
             context.log.warning(result.message)
 
     return _op(

@@ -30,6 +30,7 @@ from tod_dagster.orchestration.history.outcomes import completed, planned_steps
 from tod_dagster.orchestration.naming import SCHEDULE_TAG, SENSOR_TAG, salted
 from tod_dagster.project.errors import TodError, listed
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code, Command, Message
 from tod_dagster.project.saving import save_text
 from tod_dagster.project.secrets import secret
 from tod_dagster.project.settings import Webhook
@@ -69,7 +70,11 @@ def loading_sensor(project: Project, webhook: Webhook, broken: Collection[str], 
     def notify(context: SensorEvaluationContext) -> SkipReason | None:
         told = set(json.loads(context.cursor or "[]"))
         for name in sorted(set(broken) - told):
-            text = f"The sequence {name} in {project.root.name} does not load, so it will not run. See `tod check`."
+            text = Message(
+                f"The sequence {name} in {project.root.name} does not load, so it will not run. See ",
+                Command("check"),
+                ".",
+            )
             payload = {"text": text, "event": "sequence_broken", "project": project.root.name, "sequence": name}
             _keep(project, {**payload, "run_id": None, "unwritten": [], "url": None})
         context.update_cursor(json.dumps(sorted(broken)))
@@ -119,7 +124,9 @@ def slot_sensor(project: Project, salt: str = "") -> SensorDefinition:
 def report_broken_project(project: Project) -> None:
     """From `tod serve`, as no sensor runs then."""
     if project.settings.webhook:
-        text = f"Dagster cannot load the project {project.root.name}, so no schedule runs. See `tod check`."
+        text = Message(
+            f"Dagster cannot load the project {project.root.name}, so no schedule runs. See ", Command("check"), "."
+        )
         payload = {"text": text, "event": "project_broken", "project": project.root.name, "sequence": None}
         _keep(project, {**payload, "run_id": None, "unwritten": [], "url": None})
         threading.Thread(target=_persist, args=(project,), daemon=True).start()
@@ -192,4 +199,4 @@ def post(url: str, payload: dict[str, object]) -> None:
         cause = f"it answered with status {error.code}"
     except (OSError, HTTPException, ValueError):
         cause = "it cannot be reached"
-    raise TodError(f"The webhook has not been told of a failure yet: {cause}. Check `webhook` in tod.yaml.")
+    raise TodError(f"The webhook has not been told of a failure yet: {cause}. Check ", Code("webhook"), " in tod.yaml.")

@@ -27,6 +27,7 @@ from tod_dagster.orchestration.history.partitions import partition_states
 from tod_dagster.orchestration.instance import open_instance, sweep
 from tod_dagster.project.errors import TodError, counted
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code, Message, joined
 
 _LEAST_ON_A_CLUSTER = 4
 Runs = Sequence[tuple[RunRequest, str]]
@@ -45,7 +46,7 @@ def backfill(
     catalog, library = Catalog(project), Library.load(project)
     lineup = Lineup(name, library, steps_of(library, name))
     if not lineup.partitions:
-        raise TodError(f"{name} has no partitions. Give a flow `partitions`, or run it whole.")
+        raise TodError(f"{name} has no partitions. Give a flow ", Code("partitions"), ", or run it whole.")
     keys = lineup.partitions.chosen(catalog, list(typed)) if typed else lineup.partitions.keys(catalog)
     check_request(library, lineup.steps, replace(request, partition=keys[0] if keys else None))
     if only_missing:
@@ -132,14 +133,14 @@ def _launched(
 
 
 def _as_one(reports: dict[str, Report], wanted: int) -> Report:
-    errors = [f"{key}: {each.error}" for key, each in reports.items() if each.error]
+    errors: list[str] = [Message(f"{key}: ", each.error) for key, each in reports.items() if each.error]
     if left := wanted - len(reports):
         errors.append(f"{counted(left, 'partition')} not run, as the run was stopped.")
     return Report(
         next((each.run_id for each in reversed(reports.values()) if each.run_id), None),
         [target for each in reports.values() for target in each.targets],
         list(dict.fromkeys(notice for each in reports.values() for notice in each.notices)),
-        " ".join(errors) or None,
+        joined(errors) or None,
         next((each.parameters for each in reports.values() if each.parameters), {}),
         {key: each.run_id for key, each in reports.items()},
     )

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from tod_dagster.orchestration.execution.touched import needs_of_run
 from tod_dagster.project.folder import Project
+from tod_dagster.project.message_fields import recalled_from, stored_beside
 from tod_dagster.project.rights import Touched
 from tod_dagster.project.saving import save_text
 
@@ -58,10 +59,12 @@ class Ticket:
 
     def last_words(self) -> tuple[list[str], str | None]:
         """The notices and the error of a process that ended without a run."""
+        parts = json.loads(file.read_bytes()) if (file := self.folder / "parts").exists() else ()
         with suppress(ValueError, KeyError):
-            return json.loads((self.folder / "output").read_bytes())["notices"], None
+            notices = json.loads((self.folder / "output").read_bytes())["notices"]
+            return [recalled_from(parts, each) for each in notices], None
         said = (self.folder / "errors").read_text(encoding="utf-8", errors="replace").strip()
-        return [], said.removeprefix("Error: ") or "The run's process ended before the run began."
+        return [], recalled_from(parts, said.removeprefix("Error: ")) or "The run's process ended before the run began."
 
 
 def issue(project: Project, name: str, options: Sequence[str]) -> Ticket:
@@ -89,6 +92,12 @@ def issue(project: Project, name: str, options: Sequence[str]) -> Ticket:
     threading.Thread(target=process.wait, daemon=True).start()
     save_text(folder / "ticket", json.dumps([name, options, time.time(), process.pid]))
     return _read(folder / "ticket")
+
+
+def leave_parts(project: Project, run_id: str, *messages: str) -> None:
+    """What the process prints is plain text, so it leaves the parts of its last words with its ticket."""
+    if (folder := _folder(project) / run_id).is_dir():
+        save_text(folder / "parts", json.dumps(stored_beside(*messages)))
 
 
 def tickets(project: Project) -> Iterator[Ticket]:

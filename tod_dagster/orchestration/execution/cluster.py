@@ -22,6 +22,7 @@ from tod_dagster.orchestration.definitions.placement import queue_of
 from tod_dagster.orchestration.instance import is_held, open_instance, run_folder
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code, Command
 from tod_dagster.project.secrets import secret
 
 _TIMEOUT_SECONDS = 10
@@ -67,7 +68,9 @@ def has_workers(project: Project) -> bool:
 
 def require_workers(project: Project) -> None:
     if not has_workers(project):
-        raise TodError("No worker is running. Start one with `tod worker`, or run here with `--workers 1`.")
+        raise TodError(
+            "No worker is running. Start one with ", Command("worker"), ", or run here with ", Code("--workers 1"), "."
+        )
 
 
 class Claim:

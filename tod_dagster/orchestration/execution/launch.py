@@ -29,6 +29,7 @@ from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
 from tod_dagster.project.garbage_collector import not_collecting
 from tod_dagster.project.home import require_cluster
+from tod_dagster.project.messages import Message, Option
 from tod_dagster.project.renames import Renames
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -47,7 +48,9 @@ def launch(project: Project, name: str, request: RunRequest, watch: Callable[[Pr
             sweep(project, instance)
             last = [each.dagster_run for each in own_runs(instance, Renames.load(project), name, 1)]
             if not last:
-                raise TodError(f"{name} has not run yet, so nothing of it has failed. Leave out --failed.")
+                raise TodError(
+                    f"{name} has not run yet, so nothing of it has failed. Leave out ", Option("run --failed"), "."
+                )
             done = completed(instance, last[0], Lineup(job_name, library, steps).places(Catalog(project)))
             tags[naming.REST_TAG] = last[0].run_id
             request = replace(request, full_refresh=request.full_refresh or naming.FULL_REFRESH_TAG in last[0].tags)
@@ -55,7 +58,11 @@ def launch(project: Project, name: str, request: RunRequest, watch: Callable[[Pr
         lineup = Lineup(job_name, library, steps)
         if lineup.partitions and request.partition is None:
             raise TodError(
-                f"{name} has partitions. Choose some with --partition, or run all that are due with --missing."
+                f"{name} has partitions. Choose some with ",
+                Option("run --partition"),
+                ", or run all that are due with ",
+                Option("run --missing"),
+                ".",
             )
         check_request(library, steps, request)
         register(instance, project, lineup.partitions, [request.partition] if request.partition else [])
@@ -66,7 +73,11 @@ def launch(project: Project, name: str, request: RunRequest, watch: Callable[[Pr
         with not_collecting():
             job = _job(project, name, request, run_id, is_spread=workers != 1)
             if not (rest := {*job.get_definition().asset_layer.executable_asset_keys} - done):
-                left = f"The last run of {name} wrote every target. For other partitions, use --missing."
+                left = Message(
+                    f"The last run of {name} wrote every target. For other partitions, use ",
+                    Option("run --missing"),
+                    ".",
+                )
                 whole = f"Nothing of {name} is left to do: its last run wrote every target."
                 return Report(None, [], [left if lineup.partitions else whole])
             # A flow's job in the code location is that of all assets.
@@ -95,7 +106,12 @@ def launch(project: Project, name: str, request: RunRequest, watch: Callable[[Pr
 def _as_before(name: str, request: RunRequest, before: RunRequest) -> RunRequest:
     """Half of a run with other values would leave targets that do not belong together."""
     if request.parameters and request.parameters != before.parameters:
-        raise TodError(f"--failed completes the last run of {name}, with that run's parameters. Leave out --param.")
+        raise TodError(
+            Option("run --failed"),
+            f" completes the last run of {name}, with that run's parameters. Leave out ",
+            Option("run --param"),
+            ".",
+        )
     return replace(request, parameters=before.parameters, partition=before.partition)
 
 

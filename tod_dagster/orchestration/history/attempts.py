@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any
 
-from dagster import DagsterEventType, DagsterInstance, EventLogRecord, MetadataValue
+from dagster import DagsterEventType, DagsterInstance, EventLogRecord
 
 from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.orchestration import naming
-from tod_dagster.orchestration.history.outcomes import ERROR, STATUS
+from tod_dagster.orchestration.history.outcomes import ERROR, STATUS, with_parts
 from tod_dagster.orchestration.history.run_state import Attempt
 from tod_dagster.orchestration.history.writes import fact, writes_in_place
 from tod_dagster.project.address import Address
@@ -20,7 +19,7 @@ Columns = Mapping[str, str]
 def attempts(instance: DagsterInstance, catalog: Catalog, asset: Address, limit: int, has_rules: bool) -> list[Attempt]:
     """The last ones, oldest first. A run's checks are costly to read, so only with `has_rules`."""
     key, before = naming.key_of(asset), None
-    found: list[tuple[EventLogRecord, list[str], MetadataValue[Any] | None]] = []
+    found: list[tuple[EventLogRecord, list[str], str | None]] = []
     # One more, to know what the first one changed.
     records = [
         *islice(writes_in_place(instance, catalog, asset), limit + 1),
@@ -30,7 +29,8 @@ def attempts(instance: DagsterInstance, catalog: Catalog, asset: Address, limit:
         told, columns = record.asset_observation.metadata if record.asset_observation else {}, _columns(record)
         if record.asset_observation and (ERROR not in told or told[STATUS].value != "failed"):
             continue
-        found.append((record, list(_changes(before, columns)) if before and columns else [], told.get(ERROR)))
+        error = with_parts(str(told[ERROR].value), told) if ERROR in told else None
+        found.append((record, list(_changes(before, columns)) if before and columns else [], error))
         before = columns or before
     return [
         Attempt(
@@ -41,7 +41,7 @@ def attempts(instance: DagsterInstance, catalog: Catalog, asset: Address, limit:
             fact(record, "rows_written"),
             _failures(instance, record) if has_rules else {},
             changes,
-            str(error.value) if error else None,
+            error,
         )
         for record, changes, error in found[-limit:]
     ]

@@ -15,6 +15,7 @@ from dagster import (
     DagsterEventType,
     DagsterInstance,
     DagsterRun,
+    MetadataValue,
 )
 
 from tod_dagster.connections.structure.parts import Carried
@@ -22,20 +23,25 @@ from tod_dagster.flows.library import Library
 from tod_dagster.flows.order import Step
 from tod_dagster.flows.writing.results import DETAILS, KILLED, STOPPED, UNREACHED, WORKER_LOST
 from tod_dagster.orchestration import naming
+from tod_dagster.project.message_fields import recalled_from, stored_beside
+from tod_dagster.project.messages import Command, Message
 
 ERROR, STATUS = "error", "status"
 """The metadata of the observation that a target was not written."""
 _INTERRUPTS = ("KeyboardInterrupt", "DagsterExecutionInterruptedError")
 POSITION = "tod/position"
 STRUCTURE = "structure"
+_PARTS = "tod/parts"
 PLACE = "tod/place"
 """That of a target's connection, if it takes its URL from a variable."""
 DATASET, PARAMETERS, FLOW, STAMP = "dataset", "parameters", "tod/flow", "tod/stamp"
 """What an address with a parameter named, and for a partition its flow and the state of its files."""
 NOT_RUN = "Not run, as the run was stopped."
 GROUP, GROUP_SIZE = "tod/group", "published_together"
-NO_WORKER = "No worker is left. Start one with `tod worker`."
+NO_WORKER = Message("No worker is left. Start one with ", Command("worker"), ".")
 """A step on the cluster cannot record this or its lost worker, so each is an event of the run about it."""
+SERVE_STOPPED = Message(Command("serve"), " stopped during this run.")
+_OWN_EVENTS: dict[str | None, str] = {each: each for each in (WORKER_LOST, NO_WORKER, SERVE_STOPPED)}
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,7 @@ class Happenings:
         self.errors = {event.step_key: _error(event) for event in failures}
         for event in _events(instance, run_id, DagsterEventType.ENGINE_EVENT):
             if event.message in (WORKER_LOST, NO_WORKER):
-                self.errors[event.step_key] = event.message
+                self.errors[event.step_key] = _OWN_EVENTS[event.message]
         observations = (
             event.asset_observation_data.asset_observation
             for event in _events(instance, run_id, DagsterEventType.ASSET_OBSERVATION)
@@ -109,26 +115,28 @@ class Happenings:
         self._noticed: dict[AssetKey, Any] = {
             each.asset_key: each.metadata for each in checks if each.check_name == naming.NOTICES
         }
-        self.notices = [each for metadata in self._noticed.values() for each in metadata["sequence_notices"].value]
+        self.notices = [each for told in self._noticed.values() for each in _notices(told, "sequence_notices")]
         self.failure: str | None = None
         for event in _events(instance, run_id, DagsterEventType.RUN_FAILURE):
             end = event.job_failure_data.error
-            self.failure = _cause(end) if end and end.cls_name not in _INTERRUPTS else event.message
+            is_raised = end and end.cls_name not in _INTERRUPTS
+            self.failure = _cause(end) if is_raised else _OWN_EVENTS.get(event.message, event.message)
 
     def outcome(self, key: AssetKey, target: str, flow: str, own_steps: Iterable[str]) -> Outcome:
-        notices = list(self._noticed[key]["notices"].value) if key in self._noticed else []
+        notices = _notices(self._noticed[key], "notices") if key in self._noticed else []
         if DATASET in (told := self.written.get(key) or self.unwritten.get(key) or {}):
             target = told[DATASET].value
         if key in self.written:
             facts = {name: each.value for name, each in self.written[key].items()}
             status: Literal["ok", "skipped"] = "skipped" if facts.get("skipped") else "ok"
-            rows, structure = facts.get("rows_written"), [Carried(**each) for each in facts.get(STRUCTURE, ())]
+            rows, carried = facts.get("rows_written"), (Carried(**each) for each in facts.get(STRUCTURE, ()))
+            structure = [replace(each, reason=with_parts(each.reason, told)) for each in carried]
             tally = {each: facts.get(f"rows_{each}") for each in ("inserted", "updated", "deleted")}
             return Outcome(
                 target, flow, status, rows, bool(facts.get("verified")), notices, structure=structure, **tally
             )
         if key in self.unwritten:
-            return Outcome(target, flow, self.unwritten[key][STATUS].value, error=self.unwritten[key][ERROR].value)
+            return Outcome(target, flow, self.unwritten[key][STATUS].value, error=with_parts(told[ERROR].value, told))
         is_copy = naming.is_copies_step(step := self.planned.get(key, ""))
         error = next((self.errors[each] for each in ([step] if is_copy else own_steps) if each in self.errors), None)
         if error and not (is_copy and error == STOPPED):
@@ -169,6 +177,19 @@ def report_of(
     ordered = [replace(each, partition=partition) for each in ordered]
     error = None if is_explained else happened.failure
     return Report(run_id, ordered, happened.notices, error, given, {partition: run_id} if partition else {})
+
+
+def parts_metadata(*messages: str) -> dict[str, Any]:
+    """Dagster shows and keeps plain text. This goes in the same event, for `with_parts`."""
+    return {_PARTS: MetadataValue.json(kept)} if (kept := stored_beside(*messages)) else {}
+
+
+def with_parts(text: str, metadata: Mapping[str, Any]) -> str:
+    return recalled_from(metadata[_PARTS].value, text) if _PARTS in metadata else text
+
+
+def _notices(metadata: Mapping[str, Any], name: str) -> list[str]:
+    return [with_parts(each, metadata) for each in metadata[name].value]
 
 
 def parameters_of(run: DagsterRun) -> dict[str, str]:
@@ -223,7 +244,7 @@ def _events(instance: DagsterInstance, run_id: str, kind: DagsterEventType) -> I
 def _error(event: DagsterEvent) -> str:
     data = event.step_failure_data
     if data.user_failure_data and data.user_failure_data.description:
-        return data.user_failure_data.description
+        return with_parts(data.user_failure_data.description, data.user_failure_data.metadata)
     error = data.error and (data.error.cause or data.error)
     if error and error.cls_name in _INTERRUPTS:
         return STOPPED

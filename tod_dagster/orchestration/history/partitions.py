@@ -18,6 +18,7 @@ from tod_dagster.orchestration.history.run_graph import started
 from tod_dagster.orchestration.history.run_state import PartitionState, PartitionStatus
 from tod_dagster.orchestration.history.writes import fact, writes_in_place
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.messages import Code
 from tod_dagster.project.renames import Renames
 
 _PAGE = 500
@@ -29,7 +30,7 @@ def partition_states(
     """For a flow or a sequence. A partition is done once each of its targets has been written from today's files."""
     steps = steps_of(library, name)
     if not (partitions := partitions_of(library, steps)):
-        raise TodError(f"{name} has no partitions. Give a flow `partitions`, or run it whole.")
+        raise TodError(f"{name} has no partitions. Give a flow ", Code("partitions"), ", or run it whole.")
     keys, files = partitions.keys(catalog), PartitionFiles(catalog)
     own = [(step, flow) for step in steps if (flow := library.flows.get(step.flow)) and flow.partitions]
     # First, so that a run which ends meanwhile is not seen as done without its writes.

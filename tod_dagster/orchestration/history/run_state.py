@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from tod_dagster.connections.structure.parts import Carried
+from tod_dagster.project.message_fields import Said, WithParts
 
 Trigger = Literal["manual", "schedule", "changes", "files", "upstream", "automation", "backfill", "retry"]
 SENSED: tuple[Trigger, ...] = ("changes", "files", "upstream")
@@ -29,17 +30,17 @@ class RunSummary:
 
 
 @dataclass(frozen=True)
-class RunNode:
+class RunNode(WithParts):
     flow: str
     node: str
     status: Literal["pending", "running", "ok", "failed", "skipped"]
     rows: int | None
     """What a source has read, or a sink has written."""
-    error: str | None
+    error: Said | None
 
 
 @dataclass(frozen=True)
-class RunTarget:
+class RunTarget(WithParts):
     dataset: str
     """Its address, or `flow:NAME` for a flow that does not load."""
     flow: str | None
@@ -49,8 +50,8 @@ class RunTarget:
     rows: int | None
     verified: bool
     """Whether the values were compared, and not only the count."""
-    notices: list[str]
-    error: str | None
+    notices: list[Said]
+    error: Said | None
     is_from_earlier: bool = False
     """Whether it was written by a run that this one completes."""
     inserted: int | None = None
@@ -60,14 +61,14 @@ class RunTarget:
 
 
 @dataclass(frozen=True)
-class RunState:
+class RunState(WithParts):
     run: RunSummary
     is_in_dagster: bool
     """False until its process has recorded it, and for good if it was refused."""
     nodes: list[RunNode]
     targets: list[RunTarget]
-    notices: list[str]
-    error: str | None
+    notices: list[Said]
+    error: Said | None
     """Why it ended, if no target says so."""
 
 
@@ -90,7 +91,7 @@ class PartitionState:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Attempt(WithParts):
     """One run's write of a dataset, or its failure to."""
 
     run_id: str
@@ -103,7 +104,7 @@ class Attempt:
     """How many rows broke each rule that was checked."""
     changes: list[str]
     """To its columns, since the write before."""
-    error: str | None
+    error: Said | None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 
 from tod_dagster.orchestration import private
 from tod_dagster.orchestration.definitions.webhook import report_broken_project
+from tod_dagster.orchestration.history.outcomes import SERVE_STOPPED
 from tod_dagster.orchestration.instance import open_instance, sweep
 from tod_dagster.orchestration.location import WORKSPACE_FILE, code_location
 from tod_dagster.orchestration.serving.loading import fault_in, note_fault, served_fault
@@ -79,7 +80,7 @@ class Deployment:
         for run in self._instance.get_runs(RunsFilter(statuses=_LAUNCHED)):
             socket = Path(json.loads(run.tags.get(private.GRPC_INFO_TAG, "{}")).get("socket", ""))
             if socket.name == _SOCKET and not socket.exists():
-                self._instance.report_run_failed(run, "`tod serve` stopped during this run.")
+                self._instance.report_run_failed(run, SERVE_STOPPED)
 
     def close(self) -> None:
         """Once the processes have ended."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from tod_dagster.project.changes import Changes
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Command, Message
 from tod_dagster.server.dagster_ui import PREFIX, DagsterUi
 from tod_dagster.server.processes.children import Children, pauses
 from tod_dagster.server.processes.logs import log_file, rotate
@@ -57,7 +58,7 @@ class _Supervisor:
         except Exception as error:
             logging.getLogger(__name__).exception("Dagster stopped.")
             cause = str(error) if isinstance(error, TodError) else "See .tod/logs/server.log."
-            self.ui.fault = f"Dagster could not start. {cause} Then start `tod serve` again."
+            self.ui.fault = Message(f"Dagster could not start. {cause} Then start ", Command("serve"), " again.")
             self.tell(self.ui.fault)
 
     def _start(self) -> None:

@@ -13,6 +13,7 @@ from tod_dagster.connections.base import Entry
 from tod_dagster.engine.schema import Schema
 from tod_dagster.layouts.reading import has_parts
 from tod_dagster.project.address import Address
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.project.saving import digest
 from tod_dagster.server.errors import Refusal
 from tod_dagster.server.security.access import Viewer, as_reader_if_able
@@ -33,7 +34,7 @@ class Listed(BaseModel):
     read_only: bool
 
 
-class DatasetInformation(BaseModel):
+class DatasetInformation(BaseModel, WithParts):
     entry: Listed
     format: str
     """A file's layout, or else the entry's kind."""
@@ -46,7 +47,7 @@ class DatasetInformation(BaseModel):
     """As last seen by a run."""
     stamp: str | None
     """Changes when a file does."""
-    error: str | None
+    error: Said | None
     read_by: list[str]
     written_by: list[str]
 
@@ -55,10 +56,10 @@ class RowCount(BaseModel):
     rows: int
 
 
-class CheckResult(BaseModel):
+class CheckResult(BaseModel, WithParts):
     name: str
     result: str
-    text: str | None
+    text: Said | None
 
 
 class DatasetRun(BaseModel):

@@ -13,6 +13,7 @@ from tod_dagster.catalog.prepared_downloads import prepare
 from tod_dagster.catalog.scratch import Scratch
 from tod_dagster.project.errors import UsageError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.server.routes.data import Prepared
 from tod_dagster.server.security.access import Reader
 from tod_dagster.server.shapes import AddressText, Form
@@ -32,9 +33,9 @@ class Sides(Form):
     """As `--key` takes them."""
 
 
-class Differences(BaseModel):
+class Differences(BaseModel, WithParts):
     datasets: list[Outcome]
-    notices: list[str]
+    notices: list[Said]
 
 
 @router.post("")

@@ -14,6 +14,7 @@ from tod_dagster.connections.registry import KINDS, connection_class, connection
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.project.models import validated
 from tod_dagster.project.rights import is_private
 from tod_dagster.project.secrets import may_show
@@ -29,7 +30,7 @@ class ConnectionKind(BaseModel):
     """Of its URL."""
 
 
-class SavedConnection(BaseModel):
+class SavedConnection(BaseModel, WithParts):
     name: str
     kind: str | None
     """None if it does not load."""
@@ -38,7 +39,7 @@ class SavedConnection(BaseModel):
     version: str | None
     """None for the workspace, which is built in."""
     used_by: list[str]
-    error: str | None
+    error: Said | None
 
 
 class ConnectionDraft(Form):
@@ -49,8 +50,8 @@ class ConnectionDraft(Form):
     """None for a new connection."""
 
 
-class Reached(BaseModel):
-    remark: str | None
+class Reached(BaseModel, WithParts):
+    remark: Said | None
 
 
 class Reread(BaseModel):

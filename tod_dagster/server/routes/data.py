@@ -16,6 +16,7 @@ from tod_dagster.catalog.statistics import Statistics, statistics
 from tod_dagster.catalog.trials import trial_scan
 from tod_dagster.engine.budget import Budget
 from tod_dagster.layouts.delimited.editing import Edits
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.server.security.access import Editor, Reader
 from tod_dagster.server.shapes import At, Form, Sample
 
@@ -32,8 +33,8 @@ class CellEdits(Form):
     version: str
 
 
-class Noticed(BaseModel):
-    notices: list[str]
+class Noticed(BaseModel, WithParts):
+    notices: list[Said]
 
 
 class Prepared(Noticed):

@@ -20,6 +20,7 @@ from tod_dagster.catalog.files.upload import upload
 from tod_dagster.layouts.delimited.repair import Repairs
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.server.errors import Refusal
 from tod_dagster.server.security.access import Editor, require
 from tod_dagster.server.security.rights import project_for
@@ -30,9 +31,9 @@ router = APIRouter(tags=["files"])
 STALL_SECONDS = 60
 
 
-class Placed(BaseModel):
+class Placed(BaseModel, WithParts):
     address: str
-    notices: list[str] = []
+    notices: list[Said] = []
     replaced: bool = False
     """Whether a file of the same name went to the trash."""
     repairs: Repairs | None = None

@@ -17,6 +17,7 @@ from tod_dagster.flows.faults import Remark
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.nodes.registry import NODES
 from tod_dagster.project.code import Code, Function
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.server.security.access import Editor, Reader, Viewer, Visit, as_reader_if_able, require
 from tod_dagster.server.shapes import Form, Heading, Sample
 
@@ -35,12 +36,12 @@ class FlowForms(BaseModel):
     nodes: dict[str, NodeType]
 
 
-class FlowSummary(BaseModel):
+class FlowSummary(BaseModel, WithParts):
     name: str
     description: str | None
     writes: list[str]
     is_unfinished: bool
-    error: str | None
+    error: Said | None
 
 
 class FlowDesign(Form):
@@ -76,9 +77,9 @@ class FlowAdditions(Form):
     datasets: list[AddedDataset]
 
 
-class FlowProposal(BaseModel):
+class FlowProposal(BaseModel, WithParts):
     nodes: dict[str, dict[str, Any]]
-    notices: list[str]
+    notices: list[Said]
 
 
 @router.get("/flow-forms")

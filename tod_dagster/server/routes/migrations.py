@@ -14,6 +14,7 @@ from tod_dagster.connections.structure.model import Level
 from tod_dagster.flows.run import RunRequest
 from tod_dagster.layouts.reading import formats
 from tod_dagster.project.errors import TodError
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.server.routes.sequences import Timing
 from tod_dagster.server.security.access import Editor
 
@@ -22,7 +23,7 @@ router = APIRouter(prefix="/migrations", tags=["migrations"])
 _READ_AT_ONCE = 100
 
 
-class MigrationPlan(BaseModel):
+class MigrationPlan(BaseModel, WithParts):
     name: str
     remembered: Request | None
     """None for a new migration."""
@@ -34,7 +35,7 @@ class MigrationPlan(BaseModel):
     is_sketch: bool
     """Whether the copies still lack their columns, notices and errors."""
     changes: list[str]
-    notices: list[str]
+    notices: list[Said]
 
 
 class Migrated(BaseModel):

@@ -11,6 +11,7 @@ from tod_dagster.catalog.catalog import Catalog
 from tod_dagster.catalog.files.versions import unchanged_document, version_of
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.repository import Repository
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.server.security.access import Editor, Reader, Viewer, as_reader_if_able
 from tod_dagster.server.shapes import Form, Heading, Sample
 
@@ -19,23 +20,23 @@ router = APIRouter(tags=["repositories"])
 _MATCHES = 100
 
 
-class RepositorySummary(BaseModel):
+class RepositorySummary(BaseModel, WithParts):
     name: str
     dataset: str | None = None
     description: str | None = None
     rules: dict[str, str] = {}
     """The match rule of each search field. Replacements are values, and so are left out."""
-    error: str | None = None
+    error: Said | None = None
     """Why it does not load."""
     is_broken: bool = True
     """Also if its search fields no longer suit its dataset."""
 
 
-class RepositoryInformation(BaseModel):
+class RepositoryInformation(BaseModel, WithParts):
     columns: list[Heading]
     rows: int
     flows: list[str]
-    fault: str | None
+    fault: Said | None
 
 
 class RepositoryDocument(Form):

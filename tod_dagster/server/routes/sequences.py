@@ -17,6 +17,7 @@ from tod_dagster.flows.library import Library
 from tod_dagster.flows.schedule import Schedule
 from tod_dagster.orchestration.history.run_state import RunSummary
 from tod_dagster.orchestration.serving.loading import CANNOT_LOAD
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.project.models import validated
 from tod_dagster.server.routes.runs import shown_run
 from tod_dagster.server.security.access import Editor, Viewer, Visit, as_reader_if_able
@@ -57,12 +58,12 @@ class Route(BaseModel):
     to: str
 
 
-class SequenceSummary(BaseModel):
+class SequenceSummary(BaseModel, WithParts):
     name: str
     version: str | None
     settings: SequenceSettings | None
     """None if its file does not load."""
-    error: str | None
+    error: Said | None
     migration: Route | None
     follows: bool
     """Whether it runs whenever its source's log has moved."""

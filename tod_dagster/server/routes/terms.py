@@ -9,17 +9,18 @@ from tod_dagster.actions import terms
 from tod_dagster.actions.documents.trash import Discarded
 from tod_dagster.catalog.files.versions import unchanged_document, version_of
 from tod_dagster.lineage.glossary import Term
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.server.security.access import Editor, Viewer, Visit
 from tod_dagster.server.shapes import Form
 
 router = APIRouter(tags=["glossary"])
 
 
-class TermEntry(BaseModel):
+class TermEntry(BaseModel, WithParts):
     name: str
     version: str | None
     settings: Term | None = None
-    error: str | None = None
+    error: Said | None = None
 
 
 class TermDocument(Form):

@@ -17,6 +17,7 @@ from tod_dagster.project.accounts import ROLES, Account, Role, rank
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import Forbidden, NotFound
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Code, Message
 from tod_dagster.server.errors import WITHHELD, Refusal
 from tod_dagster.server.security.auditing import audited
 from tod_dagster.server.security.rights import project_for
@@ -61,7 +62,12 @@ class Visit:
 
 def require(account: Account | None, role: Role) -> Account:
     if account is None:
-        raise Refusal(401, "Sign in, or send an API token, or the one in .tod/token, as `Authorization: Bearer TOKEN`.")
+        raise Refusal(
+            401,
+            Message(
+                "Sign in, or send an API token, or the one in .tod/token, as ", Code("Authorization: Bearer TOKEN"), "."
+            ),
+        )
     if rank(account.highest_role) < rank(role):
         raise Refusal(403, f"This needs the role {role}, and yours is {account.highest_role}. Ask an admin.")
     return account

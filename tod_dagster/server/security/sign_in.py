@@ -9,6 +9,7 @@ from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
+from tod_dagster.project.messages import parts_of
 from tod_dagster.server.errors import Refusal
 from tod_dagster.server.security.access import ANYONE
 from tod_dagster.server.security.sessions import sessions_of
@@ -56,7 +57,8 @@ def notice(refusal: Refusal) -> HTMLResponse:
 
 def _markup(message: str) -> str:
     return "".join(
-        f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(escape(message).split("`"))
+        escape(part) if isinstance(part, str) else f"<code>{escape(str(part).strip('`'))}</code>"
+        for part in parts_of(message)
     )
 
 

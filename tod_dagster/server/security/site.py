@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
+from tod_dagster.project.messages import Code, Message
 from tod_dagster.server.errors import Refusal
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]+)?")
@@ -22,7 +23,12 @@ class Site:
     def check(self, connection: HTTPConnection) -> None:
         host, origin = connection.headers.get("host", "").lower(), connection.headers.get("origin")
         if not self._is_own(host):
-            raise Refusal(400, "This server does not go by that name. Set `serve: {url: ...}` in tod.yaml to its URL.")
+            raise Refusal(
+                400,
+                Message(
+                    "This server does not go by that name. Set ", Code("serve: {url: ...}"), " in tod.yaml to its URL."
+                ),
+            )
         is_foreign = origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}", self.url)
         # An image or a script on another site's page sends no Origin. Only a link from there may open a page.
         is_embedded = connection.headers.get("sec-fetch-site") in ("cross-site", "same-site") and (
@@ -31,8 +37,11 @@ class Site:
         if is_foreign or (is_embedded and origin is None):
             raise Refusal(
                 403,
-                "This request comes from another site's page. "
-                "If tod is behind a proxy, set `serve: {url: ...}` in tod.yaml to the URL that browsers use.",
+                Message(
+                    "This request comes from another site's page. If tod is behind a proxy, set ",
+                    Code("serve: {url: ...}"),
+                    " in tod.yaml to the URL that browsers use.",
+                ),
             )
 
     def is_tls(self, connection: HTTPConnection) -> bool:

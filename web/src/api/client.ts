@@ -6,26 +6,38 @@ import { fetchSignedIn } from "./signedOut";
 
 export type Schemas = components["schemas"];
 
+export type Part = Schemas["Problem"]["error_parts"][number];
+export type Remedy = Exclude<Part, string>;
+/** A message of the server's, in its parts, or one of the app's own. */
+export type Words = string | readonly Part[];
+
+const NO_ANSWER: Words = ["tod does not answer. Is ", { kind: "command", name: "serve", arguments: [] }, " running?"];
+
 export class ApiError extends Error {
   readonly status: number;
+  readonly words: Words;
 
   constructor(status: number, body: string) {
-    super(
-      problemIn(body) ?? (status ? `The server answered ${status}.` : "tod does not answer. Is `tod serve` running?"),
-    );
+    super(`The server answered ${status}.`);
     this.status = status;
+    this.words = problemIn(body) ?? (status ? this.message : NO_ANSWER);
   }
 }
 
-function problemIn(body: string): string | undefined {
+function problemIn(body: string): Words | undefined {
   try {
-    return (JSON.parse(body) as Schemas["Problem"]).error;
+    return (JSON.parse(body) as Schemas["Problem"]).error_parts;
   } catch {
     return undefined;
   }
 }
 
-export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
+/** Of what was thrown, or of an error that an answer holds. */
+export function messageOf(error: unknown): Words {
+  if (error instanceof ApiError) return error.words;
+  return Array.isArray(error) ? error : error instanceof Error ? error.message : String(error);
+}
+
 /** Whether a save was refused because someone else saved first. */
 export const isStale = (error: unknown) => error instanceof ApiError && error.status === 409;
 

@@ -9,7 +9,7 @@ export function Sample({
   sample,
   ...grid
 }: { sample: Schemas["Sample"] } & Omit<GridProps, "columns" | "rows" | "summary">) {
-  const { columns, rows, notices, more } = sample;
+  const { columns, rows, notices_parts: notices, more } = sample;
   const summary = `${more ? "First " : ""}${counted(rows.length, "row")} · ${counted(columns.length, "column")}`;
   return (
     <div className="column">

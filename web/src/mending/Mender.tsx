@@ -1,12 +1,14 @@
 import { Button, Text } from "@mantine/core";
 import { IconAlertCircle } from "@tabler/icons-react";
 import { lazy, type ReactNode, Suspense } from "react";
+import type { Words } from "@/api/client";
 import { api, change, http, type Schemas } from "@/api/client";
 import { useCan } from "@/api/session";
 import { useAction } from "@/state/action";
 import { useDraft } from "@/state/drafts";
 import { Empty, Failure, Loaded, Loading } from "@/ui/states";
 import { tell } from "@/ui/tell";
+import { plain } from "@/ui/wording";
 import classes from "./Mender.module.css";
 
 const FileEditor = lazy(() => import("./FileEditor"));
@@ -14,7 +16,7 @@ const FileEditor = lazy(() => import("./FileEditor"));
 interface MenderProps {
   kind: "flow" | "sequence" | "repository" | "term";
   name: string;
-  error?: string | null;
+  error?: Words | null;
   /** More buttons. */
   children?: ReactNode;
 }
@@ -26,11 +28,7 @@ export function Mender(props: MenderProps) {
   const parameters = { params: { path: { kind, name } } };
   const file = api.useQuery("get", "/api/documents/{kind}/{name}", parameters, { enabled: canEdit });
   if (canEdit) return <Loaded query={file}>{(saved) => <Mending {...props} saved={saved} />}</Loaded>;
-  return (
-    <Empty icon={IconAlertCircle} color="red" title={`This ${kind} does not load`}>
-      {error}
-    </Empty>
-  );
+  return <Empty icon={IconAlertCircle} color="red" title={`This ${kind} does not load`} message={error} />;
 }
 
 function Mending({ kind, name, error, children, saved }: MenderProps & { saved: Schemas["DocumentFile"] }) {
@@ -48,7 +46,7 @@ function Mending({ kind, name, error, children, saved }: MenderProps & { saved: 
     setDraft(undefined);
     save.reset();
   }
-  const line = /^[^:]*, line (\d+):/.exec(error ?? "")?.[1];
+  const line = /^[^:]*, line (\d+):/.exec(plain(error ?? ""))?.[1];
   return (
     <section className={`scroll ${classes.mender}`} aria-label={`Mend the ${kind}`}>
       <Failure error={error} />

@@ -6,6 +6,7 @@ import { readable } from "@/api/address";
 import { comparisonLink } from "@/pages/compare/sides";
 import { number } from "@/ui/format";
 import { LongTable } from "@/ui/LongTable";
+import { Message, Offering, readSettingsOf } from "@/ui/Message";
 import { References } from "@/ui/References";
 import { Remarks } from "@/ui/Remarks";
 import { Structure, tally } from "@/ui/Structure";
@@ -16,7 +17,7 @@ const MOST_SOURCES = 8;
 
 const nameOf = (target: RunTarget) => readable(target.dataset);
 const lateness = (target: RunTarget) => (target.is_from_earlier ? 1 : 0);
-const hasFailed = (target: RunTarget) => target.error !== null;
+const hasFailed = (target: RunTarget) => target.error_parts !== null;
 
 interface TargetsProps {
   targets: RunTarget[];
@@ -58,7 +59,8 @@ export function Targets({ targets, isOfOneFlow, migration }: TargetsProps) {
 
 const Target = memo(
   ({ target, namesFlow, migration }: { target: RunTarget; namesFlow: boolean; migration?: string }) => {
-    const { dataset, phase, rows, sources, notices, error, structure = [] } = target;
+    const { dataset, phase, rows, sources, notices_parts: notices, error_parts: error, structure = [] } = target;
+    const [source] = sources;
     const tallied =
       target.inserted != null &&
       (["inserted", "updated", "deleted"] as const).map((each) => `${number(target[each] ?? 0)} ${each}`).join(", ");
@@ -100,7 +102,7 @@ const Target = memo(
             <Table.Td colSpan={migration ? 5 : 4} pt={0}>
               {(target.is_from_earlier || (error && phase !== "failed")) && (
                 <Text size="xs" c="dimmed">
-                  {error ?? "Written by the earlier run."}
+                  <Message text={error ?? "Written by the earlier run."} />
                 </Text>
               )}
               {tallied && (
@@ -108,7 +110,9 @@ const Target = memo(
                   {tallied}
                 </Text>
               )}
-              <Remarks error={phase === "failed" ? error : null} notices={notices} />
+              <Offering offer={source !== undefined && sources.length === 1 && readSettingsOf(source)}>
+                <Remarks error={phase === "failed" ? error : null} notices={notices} />
+              </Offering>
               {structure.length > 0 && (
                 <details open={structure.some((each) => each.outcome === "left out")}>
                   <Text component="summary" size="xs" c="dimmed" style={{ cursor: "pointer" }}>

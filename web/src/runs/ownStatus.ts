@@ -14,7 +14,8 @@ export function statusOf(state: RunState, name: string, flows = [name]): RunSumm
   if (run.name === name || !own.length) return run.status;
   if (own.some(({ phase }) => phase === "failed")) return "failed";
   // A target that had nothing new to take is skipped without an error.
-  if (own.every(({ phase, error }) => phase === "ok" || (phase === "skipped" && !error))) return "succeeded";
+  if (own.every(({ phase, error_parts: error }) => phase === "ok" || (phase === "skipped" && !error)))
+    return "succeeded";
   if (run.is_over) return run.status === "canceled" ? "canceled" : "skipped";
   return own.every(({ phase }) => phase === "pending") ? "pending" : run.status;
 }

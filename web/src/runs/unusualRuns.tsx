@@ -2,6 +2,8 @@ import { Text } from "@mantine/core";
 import { IconBolt, IconRefresh } from "@tabler/icons-react";
 import type { Command } from "@/ui/commands";
 import { Dialog, showDialog } from "@/ui/Dialog";
+import type { Offer } from "@/ui/Message";
+import { isOption } from "@/ui/wording";
 import type { RunOptions } from "./useRun";
 
 export const fullRefresh = (name: string, start: (options: RunOptions) => void): Command => ({
@@ -34,3 +36,12 @@ export const forced = (name: string, start: (options: RunOptions) => void): Comm
       ),
     }),
 });
+
+/** The runs that a message may advise. Each asks first, as from the menu. */
+export const runsOffered =
+  (name: string, start: (options: RunOptions) => void): Offer =>
+  (remedy) => {
+    if (isOption(remedy, "run --force")) return forced(name, start).run;
+    if (isOption(remedy, "run --full-refresh")) return fullRefresh(name, start).run;
+    return isOption(remedy, "run --missing") ? () => start({ only_missing: true }) : undefined;
+  };

@@ -146,7 +146,7 @@ function NextRuns({ cron: typed, timezone }: Timing) {
 }
 
 const NO_SCHEDULER =
-  "No scheduler is running, so scheduled runs will not start. It comes with `tod serve`, unless that was given `--no-dagster`.";
+  "No scheduler is running, so scheduled runs will not start. It starts with the server, unless that leaves Dagster out. Ask whoever runs the server.";
 
 export const whyStalled = (timetable?: Schemas["Timetable"] | null) =>
-  timetable?.load_fault ?? (timetable?.scheduler_is_alive === false ? NO_SCHEDULER : undefined);
+  timetable?.load_fault_parts ?? (timetable?.scheduler_is_alive === false ? NO_SCHEDULER : undefined);

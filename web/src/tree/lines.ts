@@ -3,6 +3,7 @@ import { useMemo } from "react";
 import { ancestorsOf, nameOf } from "@/api/address";
 import { api, messageOf, type Schemas } from "@/api/client";
 import { useSearch } from "@/api/search";
+import { plain } from "@/ui/wording";
 
 export type Entry = Schemas["Listed"];
 
@@ -40,7 +41,8 @@ export function useLines(open: ReadonlySet<string>, filter: string): Line[] {
     const byAddress = new Map(containers.map((address, index) => [address, listings[index]]));
     function under(address: string, depth: number): Line[] {
       const { data, error } = byAddress.get(address) ?? {};
-      if (!data?.length) return text ? [] : [{ depth, note: error ? messageOf(error) : data ? "Empty" : "Loading…" }];
+      if (!data?.length)
+        return text ? [] : [{ depth, note: error ? plain(messageOf(error)) : data ? "Empty" : "Loading…" }];
       return data.flatMap((entry) => {
         const isListed = entry.opens && byAddress.has(entry.address);
         const below = isListed ? under(entry.address, depth + 1) : [];

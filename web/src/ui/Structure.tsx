@@ -2,6 +2,7 @@ import { Badge, Text } from "@mantine/core";
 import type { Schemas } from "@/api/client";
 import { number } from "./format";
 import { Message } from "./Message";
+import { plain } from "./wording";
 
 type Carried = Schemas["Carried"];
 
@@ -21,13 +22,13 @@ export function tally(structure: readonly Carried[]): string {
 export function Structure({ of, structure }: { of: string; structure: readonly Carried[] }) {
   const lines = new Map<string, Carried[]>();
   for (const each of OUTCOMES.flatMap((outcome) => structure.filter((own) => own.outcome === outcome))) {
-    const fate = [each.outcome, each.kind, each.reason].join("\n");
+    const fate = [each.outcome, each.kind, plain(each.reason_parts)].join("\n");
     lines.set(fate, [...(lines.get(fate) ?? []), each]);
   }
   return (
     <div role="list" aria-label={`Structure of ${of}`} style={{ display: "grid", gap: 2, margin: "6px 0" }}>
       {[...lines].map(([fate, line]) => {
-        const { outcome = "carried", kind, reason } = line[0] as Carried;
+        const { outcome = "carried", kind, reason_parts: reason } = line[0] as Carried;
         return (
           <div role="listitem" key={fate} style={{ display: "flex", gap: 8 }}>
             <Badge color={COLORS[outcome]} w={68} flex="none">
@@ -35,7 +36,7 @@ export function Structure({ of, structure }: { of: string; structure: readonly C
             </Badge>
             <Text size="xs" lh="18px" style={{ overflowWrap: "anywhere" }}>
               {kind} <b>{line.map((each) => each.name).join(", ")}</b>
-              {reason && (
+              {reason.length > 0 && (
                 <Text span inherit c="dimmed">
                   {" "}
                   <Message text={reason} />

@@ -1,73 +1,86 @@
-/** What stands in the app for each flag and command that the server's messages name. */
+/** What stands in the app for each of the server's remedies. One that is missing here is a type error. */
 
+import type { Schemas } from "@/api/client";
 import { linkTo, linkToLineage } from "@/shell/links";
-import { sentence } from "./format";
+
+type Control = string | { label: string; choices: Record<string, string> };
 
 /** The migration form takes its labels from here. */
 export const LABELS = {
-  "--to": "Target",
-  "--exclude": "Leave out",
-  "--name": "Sequence name",
-  "--target-name": "Target name",
-  "--as": "Format",
-  "--mode": "Mode",
-  "--key": "Keys",
-  "--cursor": "Cursors",
-  "--triggers": "The target's triggers",
-  "--changes": "Find changes",
-  "--follow": "Run whenever the log has moved",
-  "--ignore": "Make no version for",
-  "--structure": "Structure",
-  "--names": "New names",
-  "--mask": "Mask",
-  "--leave-out": "Rules to do without",
-  "--schedule": "Repeat",
-  "--timezone": "Time zone",
+  "migrate --to": "Target",
+  "migrate --exclude": "Leave out",
+  "migrate --name": "Sequence name",
+  "migrate --target-name": "Target name",
+  "migrate --as": "Format",
+  "migrate --mode": "Mode",
+  "migrate --key": "Keys",
+  "migrate --cursor": "Cursors",
+  "migrate --triggers": "The target's triggers",
+  "migrate --changes": "Find changes",
+  "migrate --follow": "Run whenever the log has moved",
+  "migrate --ignore": "Make no version for",
+  "migrate --structure": "Structure",
+  "migrate --names": "New names",
+  "migrate --mask": "Mask",
+  "migrate --leave-out": "Rules to do without",
+  "migrate --schedule": "Repeat",
+  "migrate --timezone": "Time zone",
 };
 
-/** A flag and the word after it go before the flag alone. */
-const CONTROLS: Record<string, string> = {
+const choosing = (label: string, choices: Record<string, string>): Control => ({ label, choices });
+
+/** Null for what only a terminal has. */
+export const CONTROLS: Record<Schemas["Option"]["name"], Control | null> = {
   ...LABELS,
-  "--to ADDRESS": "Address",
-  "--repair": "Repair untidy CSV files",
-  "--visible-rows": "Only what is visible",
-  "--exact": "Exact",
-  "--full-refresh": "a full refresh",
-  "--force": "force",
-  "--failed": "Retry failed",
-  "--missing": "Run what is due",
-  "--partition": "Partitions",
-  "--overview internal": "Internal",
-  "--run": "Run",
-  "--save NAME": "Save",
+  "migrate --mode": choosing(LABELS["migrate --mode"], { merge: "Merge", mirror: "Mirror" }),
+  "migrate --structure": choosing(LABELS["migrate --structure"], { tables: "Tables", all: "All" }),
+  "migrate --triggers": choosing(LABELS["migrate --triggers"], { skip: "Skip" }),
+  "migrate --changes": choosing(LABELS["migrate --changes"], { log: "In the source's log" }),
+  "connect --password-env": null,
+  "connect --read-only": "Read only",
+  "diff --key": "Key",
+  "download --exact": "Exact",
+  "download --force": null,
+  "download --visible-rows": "Only what is visible",
+  "download -o": null,
+  "flow preview --partition": null,
+  "lineage --force": "Replace it",
+  "lineage --overview": choosing("Overview", { internal: "Internal" }),
+  "lineage --run": "Run",
+  "lineage --save NAME": "Save",
+  "preview --paths": null,
+  "restore --to ADDRESS": "Address",
+  "run --failed": "Retry failed",
+  "run --force": "force",
+  "run --full-refresh": "a full refresh",
+  "run --missing": "Run what is due",
+  "run --param": null,
+  "run --partition": "Partitions",
+  "serve --host": null,
+  "serve --no-dagster": null,
+  "serve --port": null,
+  "upload --repair": "Repair untidy CSV files",
 };
-const CHOICE = /^(replace|create|append|merge|mirror|history|columns|tables|all|skip|fire|log|compare|lower)$/;
 
-/** The control's label, and whether that has said the word after the flag too. */
-export function controlOf(flag: string, next = ""): [label: string | undefined, hasNext: boolean] {
-  const [pair, label] = [CONTROLS[`${flag} ${next}`], CONTROLS[flag]];
-  if (pair) return [pair, true];
-  return label && CHOICE.test(next) ? [`${label}: ${sentence(next)}`, true] : [label, false];
-}
+type Page = (words: string[]) => [name: string, link: string];
 
-type Page = (argument: string) => [name: string, link: string];
-
-const PAGES: Record<string, Page> = {
-  "tod ls": (address) => ["the catalog", linkTo("catalog", address)],
-  "tod refresh": () => ["the catalog's Refresh button", "/catalog"],
-  "tod configure": () => ["its read settings in the catalog", "/catalog"],
-  "tod connect": () => ["an admin's Connections page", "/connections"],
-  "tod migrate": (rest) => {
-    const [, name] = / --name (\w+)/.exec(rest) ?? [];
-    return name ? [`“Change the migration” in ${name}`, linkTo("sequences", name)] : ["Migrate", "/migrate"];
+/** Null for what only a terminal has. */
+export const PAGES: Record<Schemas["Command"]["name"], Page | null> = {
+  ls: ([address = ""]) => ["the catalog", linkTo("catalog", address)],
+  refresh: () => ["the catalog's Refresh button", "/catalog"],
+  configure: () => ["its read settings in the catalog", "/catalog"],
+  connect: () => ["an admin's Connections page", "/connections"],
+  migrate: (words) => {
+    const [flag, name = ""] = words.slice(-2);
+    return flag === "--name"
+      ? [`“Change the migration” in ${name}`, linkTo("sequences", name)]
+      : ["Migrate", "/migrate"];
   },
-  "tod lineage": (id) => ["its lineage", linkToLineage(id)],
-  "tod trash": () => ["the trash", "/trash"],
-  "tod runs": () => ["Home", "/home"],
+  lineage: ([id = ""]) => ["its lineage", linkToLineage(id)],
+  trash: () => ["the trash", "/trash"],
+  check: null,
+  init: null,
+  run: null,
+  serve: null,
+  worker: null,
 };
-
-/** For a command that only a terminal has, nothing. */
-export function pageOf(command: string): ReturnType<Page> | undefined {
-  const [, name = "", rest = ""] = /^(tod \w+) ?(.*)$/s.exec(command) ?? [];
-  return PAGES[name]?.(rest);
-}

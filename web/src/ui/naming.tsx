@@ -35,7 +35,7 @@ async function open(kind: DocumentKind, named: Schemas["Named"], done: string, r
   await queries.refetchQueries({ queryKey: ["get", `/api/${LISTS[kind]}`] });
   flushSync(() => navigate(linkToId(`${kind}:${named.name}`) ?? "/", { replace }));
   await reread();
-  tell(done, named.notices);
+  tell(done, named.notices_parts);
 }
 
 interface Work {

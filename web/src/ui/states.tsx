@@ -2,7 +2,7 @@ import { Alert, Anchor, Box, Button, Center, Group, Loader, Stack, Text, ThemeIc
 import { useDisclosure, useElementSize } from "@mantine/hooks";
 import { type Icon, IconAlertCircle, IconInfoCircle } from "@tabler/icons-react";
 import type { ReactNode } from "react";
-import { messageOf } from "@/api/client";
+import { messageOf, type Words } from "@/api/client";
 import { Message } from "./Message";
 
 export function Loading({ label = "Loading" }: { label?: string }) {
@@ -21,10 +21,11 @@ interface EmptyProps {
   title: string;
   color?: string;
   action?: ReactNode;
+  message?: Words | false | null;
   children?: ReactNode;
 }
 
-export function Empty({ icon: Picture, title, color = "gray", action, children }: EmptyProps) {
+export function Empty({ icon: Picture, title, color = "gray", action, message, children }: EmptyProps) {
   return (
     <Stack flex={1} align="center" justify="center" gap={6} p="xl" role={color === "red" ? "alert" : undefined}>
       <ThemeIcon variant="light" color={color} size={40} radius="xl" mb={4}>
@@ -34,7 +35,7 @@ export function Empty({ icon: Picture, title, color = "gray", action, children }
         {title}
       </Text>
       <Text c="dimmed" ta="center" maw={520} mb={6} style={{ overflowWrap: "anywhere", textWrap: "balance" }}>
-        {typeof children === "string" ? <Message text={children} /> : children}
+        {message ? <Message text={message} /> : children}
       </Text>
       {action}
     </Stack>
@@ -57,9 +58,13 @@ export function Loaded<T>({ query, label, children }: LoadedProps<T>) {
     </Button>
   );
   return (
-    <Empty icon={IconAlertCircle} color="red" title="This could not be read" action={again}>
-      {messageOf(query.error)}
-    </Empty>
+    <Empty
+      icon={IconAlertCircle}
+      color="red"
+      title="This could not be read"
+      action={again}
+      message={messageOf(query.error)}
+    />
   );
 }
 
@@ -79,12 +84,12 @@ export function Failure({ error, children }: { error: unknown; children?: ReactN
   );
 }
 
-export function Notices({ notices }: { notices: readonly string[] }) {
+export function Notices({ notices }: { notices: readonly Words[] }) {
   return notices.length > 0 && <SomeNotices notices={notices} />;
 }
 
 /** They leave room for what they are about, until all are asked for. */
-function SomeNotices({ notices }: { notices: readonly string[] }) {
+function SomeNotices({ notices }: { notices: readonly Words[] }) {
   const [frame, whole] = [useElementSize(), useElementSize()];
   const [showsAll, { toggle }] = useDisclosure();
   return (

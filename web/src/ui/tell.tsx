@@ -1,17 +1,18 @@
 import { Button, Group, Stack } from "@mantine/core";
 import { notifications } from "@mantine/notifications";
-import { messageOf } from "@/api/client";
+import { messageOf, type Words } from "@/api/client";
 import { Message } from "./Message";
+import { joined } from "./wording";
 
 const look = { withBorder: true, closeButtonProps: { "aria-label": "Dismiss" } };
 const TIME_TO_UNDO = 10_000;
 
 /** Say that something is done. Notices stay until they are dismissed, so that none goes unseen. */
-export function tell(done: string, notices: readonly string[] = []) {
+export function tell(done: string, notices: readonly Words[] = []) {
   const text = <Message text={done} />;
   notifications.show(
     notices.length
-      ? { ...look, title: text, message: <Message text={notices.join(" ")} />, color: "yellow", autoClose: false }
+      ? { ...look, title: text, message: <Message text={joined(notices)} />, color: "yellow", autoClose: false }
       : { ...look, message: text, color: "teal" },
   );
 }
@@ -21,7 +22,7 @@ export function tellFailure(error: unknown) {
 }
 
 /** A warning with the one click that mends it. It stays until that is made, or it is dismissed. */
-export function tellWithOffer(warning: string, label: string, accept: () => Promise<unknown>) {
+export function tellWithOffer(warning: Words, label: string, accept: () => Promise<unknown>) {
   function onClick() {
     notifications.hide(id);
     accept().catch(tellFailure);

@@ -1,66 +1,74 @@
-/** The server words its messages for the command line and the files. This words them for the pages and the forms. */
+/** Words a message's typed parts for the pages and the forms. Its prose, which may quote a user, stays as it is. */
 
-import { controlOf, pageOf } from "./controls";
+import type { Part, Remedy, Schemas, Words } from "@/api/client";
+import { CONTROLS, PAGES } from "./controls";
 import { sentence } from "./format";
 
 export interface Piece {
   text: string;
-  isCode: boolean;
+  isCode?: boolean;
   link?: string;
+  remedy?: Remedy;
 }
-
-const SETTING_OF_A_NODE = /((?:^|\. |: )(?:Flow \w+, n|N)ode [^:]+): ([a-z_]+(?:(?:\.\w+)+(?=[: ])|(?=: )))/g;
 
 /** `step 1, cast` for `steps.0.cast`: a file's lists count from 0, and a form's from 1. */
 export const settingInWords = (path: string) =>
   path.replace(/s?\.(\d+)\b/g, (_, at) => ` ${Number(at) + 1}`).replaceAll(".", ", ");
 
-/** With a capital, unless it starts with a name. */
-export const capitalized = (text: string) =>
-  /^[a-z]+[ :,]/.test(text) ? sentence(text.charAt(0)) + text.slice(1) : text;
+const code = (...words: (string | null | undefined)[]): Piece => ({
+  text: words.filter(Boolean).join(" "),
+  isCode: true,
+});
 
-function reworded(prose: string): string {
-  return prose
-    .replace(/\bassets\/flows\/(\w+)\.yaml, node /g, "Flow $1, node ")
-    .replace(/^(flow|procedure|asset):(?=\S+ is unresolved)/, (_, kind) => `${sentence(kind)} `)
-    .replace(/(?<=: )[a-z_]+(\.[a-z_]+)*\.\d+(?=: )/g, settingInWords)
-    .replace(SETTING_OF_A_NODE, (_, node, setting) => `${node}, ${settingInWords(setting)}`);
+function option({ name, value }: Schemas["Option"]): Piece {
+  const control = CONTROLS[name];
+  if (!control) return code(name.slice(name.indexOf("-")), value);
+  const { label, choices } = typeof control === "string" ? { label: control, choices: undefined } : control;
+  return { text: value ? `“${label}: ${choices?.[value] ?? value}”` : `“${label}”` };
 }
 
-/** What stands outside code spans. */
-function spelled(prose: string): string {
-  return prose
-    .replace(/(?<=^|\s)(--[a-z][a-z-]*)( \w+\b(?![/=]))?/g, (_, flag, next = "") => {
-      const [label, hasNext] = controlOf(flag, next.trim());
-      return (label ? `“${label}”` : `\`${flag}\``) + (hasNext ? "" : next);
-    })
-    .replace(/(?<=\b[Ss]et )[a-z]+((_[a-z]+)+|(?<! (it|them|one))(?= to ))/g, "`$&`")
-    .replace(/(?<=^|[\s(])\w+\/.*/g, (rest) => rest.replace(/%(25|2F|23)/g, decodeURIComponent));
+function command({ name, arguments: words }: Schemas["Command"], opensSentence: boolean): Piece {
+  const [text, link] = PAGES[name]?.(words) ?? [];
+  if (!text) return code("tod", name, ...words);
+  return { text: opensSentence ? text.charAt(0).toUpperCase() + text.slice(1) : text, link };
 }
 
-const piece = (text: string, isCode: boolean): Piece[] => (text ? [{ text, isCode }] : []);
-
-function span(code: string, before = ""): Piece {
-  const [name, link] = pageOf(code) ?? [];
-  return name
-    ? { text: /(^|[.?] )$/.test(before) ? capitalized(name) : name, isCode: false, link }
-    : { text: code, isCode: true };
+function place({ file, node, setting }: Schemas["Place"]): Piece {
+  const flow = file?.slice(file.lastIndexOf("/") + 1, file.lastIndexOf("."));
+  const steps = [flow && `Flow ${flow}`, node && `node ${node}`, setting && settingInWords(setting)];
+  return { text: steps.filter(Boolean).join(", ") };
 }
 
-const bySpans = (text: string, outside: (text: string) => Piece[]) =>
-  text.split(/`([^`]+)`/).flatMap((part, index, all) => (index % 2 ? span(part, all[index - 1]) : outside(part)));
+function pieceOf(remedy: Remedy, before: Part | undefined): Piece {
+  switch (remedy.kind) {
+    case "option":
+      return option(remedy);
+    case "command":
+      return command(remedy, before === undefined || (typeof before === "string" && /[.?] $/.test(before)));
+    case "setting":
+      return { text: `“${sentence(remedy.name)}”` };
+    case "code":
+      return code(remedy.text);
+    case "place":
+      return place(remedy);
+  }
+}
 
-/** A value in double quotes is the user's, and stays as it is. */
-export function piecesOf(message: string): Piece[] {
-  return [...message.matchAll(/("[^"]*")|(?:`[^`]*`|[^"])+|"/g)].flatMap(([part, value]) =>
-    value
-      ? piece(value, false)
-      : bySpans(reworded(part), (prose) => bySpans(spelled(prose), (text) => piece(text, false))),
+export const partsOf = (words: Words): readonly Part[] => (typeof words === "string" ? [words] : words);
+
+export const piecesOf = (words: Words): Piece[] =>
+  partsOf(words).map((part, at, all) =>
+    typeof part === "string" ? { text: part } : { ...pieceOf(part, all[at - 1]), remedy: part },
   );
-}
 
 /** For where there can be no markup, as in a tooltip. */
-export const plain = (message: string) =>
-  piecesOf(message)
+export const plain = (words: Words) =>
+  piecesOf(words)
     .map((piece) => piece.text)
     .join("");
+
+/** Several messages as one. */
+export const joined = (all: readonly Words[]): Part[] => all.flatMap((each) => [" ", ...partsOf(each)]).slice(1);
+
+export const isOption = (part: Part, name: Schemas["Option"]["name"]) =>
+  typeof part !== "string" && part.kind === "option" && part.name === name;

@@ -7,6 +7,7 @@ from tod_dagster.connections.sql.groups.session import Difference, ForeignKey, G
 from tod_dagster.connections.writes import InTheWay, Refused
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import excerpt, listed
+from tod_dagster.project.messages import Message, Option
 
 Displaced = dict[Names, list[Mapping[str, object]]]
 
@@ -76,7 +77,11 @@ def _refuse_needed_rows(session: GroupSession, differences: Sequence[Difference]
             stays.append(f"NOT EXISTS (SELECT 1 FROM {child.held} s WHERE {session.same_key(child.key, 'c')})")
         if values := needed(session, key, session.name(key.parent), f"{lost} AND {' AND '.join(stays)}"):
             remedy = (
-                "Its mode keeps the rows that it is not given. Replace it, or with a cursor run with --full-refresh."
+                Message(
+                    "Its mode keeps the rows that it is not given. Replace it, or with a cursor run with ",
+                    Option("run --full-refresh"),
+                    ".",
+                )
                 if child
                 else "Migrate the two tables together, delete those rows first, or use a plain merge."
             )
@@ -109,8 +114,11 @@ def _broken(culprit: Difference, key: ForeignKey, values: Sequence[object], reme
     address = culprit.write.address
     return Refused(
         address,
-        f"Writing {address} would break the foreign key {key.name}: {'.'.join(key.child)} would have "
-        f"{listed(key.columns)} {listed(map(excerpt, values))}, which {'.'.join(key.parent)} would lack. {remedy}",
+        Message(
+            f"Writing {address} would break the foreign key {key.name}: {'.'.join(key.child)} would have "
+            f"{listed(key.columns)} {listed(map(excerpt, values))}, which {'.'.join(key.parent)} would lack. ",
+            remedy,
+        ),
     )
 
 

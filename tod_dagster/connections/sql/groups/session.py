@@ -10,6 +10,7 @@ from tod_dagster.connections.writes import SKIP_TRIGGERS, Refused, Write
 from tod_dagster.engine.types import TEXT
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import listed
+from tod_dagster.project.messages import Message
 
 
 @dataclass(frozen=True)
@@ -198,6 +199,10 @@ def stored_columns(table: Table) -> list[str]:
 def changes_others(write: Write, others: Sequence[str]) -> Refused:
     return Refused(
         write.address,
-        f"Rewriting {write.address} would also change {listed(others)}, through a trigger, a cascade or inheritance. "
-        f"Use a plain merge, remove that link, or {SKIP_TRIGGERS}.",
+        Message(
+            f"Rewriting {write.address} would also change {listed(others)}, through a trigger, a cascade or "
+            "inheritance. Use a plain merge, remove that link, or ",
+            SKIP_TRIGGERS,
+            ".",
+        ),
     )

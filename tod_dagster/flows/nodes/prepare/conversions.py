@@ -14,6 +14,7 @@ from tod_dagster.flows.compiler.select import Item
 from tod_dagster.flows.nodes.prepare.table import Table
 from tod_dagster.flows.nodes.settings import ColumnName, NewName, Part, one_or_many
 from tod_dagster.project.errors import TodError, counted, listed
+from tod_dagster.project.messages import Message, Setting
 
 _OUTCOMES = {"set_null": "They became NULL.", "round": "They became the nearest value, or else NULL."}
 _NULL_IS_A_CHOICE = BeforeValidator(lambda choice: "set_null" if choice in (None, "null") else choice)
@@ -83,5 +84,9 @@ def _has_zone(type: str) -> bool:
 
 
 def _lost(column: str, fault: str, choice: str, others: str) -> Callable[[int, str], str]:
-    outcome = _OUTCOMES.get(choice, f"Mend them in an earlier step, or set on_error to {others}.")
-    return lambda rows, examples: f"{counted(rows, 'value')} in column {column} {fault}, such as {examples}. {outcome}"
+    outcome = _OUTCOMES.get(
+        choice, Message("Mend them in an earlier step, or set ", Setting("on_error", "node"), f" to {others}.")
+    )
+    return lambda rows, examples: Message(
+        f"{counted(rows, 'value')} in column {column} {fault}, such as {examples}. ", outcome
+    )

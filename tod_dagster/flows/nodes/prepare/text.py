@@ -12,6 +12,7 @@ from tod_dagster.flows.compiler.values import pattern
 from tod_dagster.flows.nodes.prepare.table import Table
 from tod_dagster.flows.nodes.settings import ColumnName, Columns, NewName, Part, Value, once_each, one_or_many
 from tod_dagster.project.errors import TodError, counted
+from tod_dagster.project.messages import Message, Setting
 
 _SPACES = literal(" \t\r\n\u00a0\u202f\u3000")
 _WORDS = literal(r"[\pL\pM\pN][\pL\pM\pN'’]*|[^\pL\pM\pN]+")
@@ -54,7 +55,9 @@ class Replace(Part):
     @model_validator(mode="after")
     def _possible(self) -> Self:
         if self.match != "whole" and (self.replacement is None or not self.find):
-            raise ValueError("only a whole value can be empty or become null. Set match to whole")
+            raise ValueError(
+                Message("only a whole value can be empty or become null. Set ", Setting("match", "node"), " to whole")
+            )
         return self
 
     def apply(self, table: Table) -> None:

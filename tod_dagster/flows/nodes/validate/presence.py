@@ -15,6 +15,7 @@ from tod_dagster.flows.repository import Repository, load_repository
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, listed, nearest
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Message, Setting
 
 if TYPE_CHECKING:
     from tod_dagster.flows.compiler.inputs import Inputs
@@ -44,8 +45,8 @@ class Present(Rule):
         fields, records = self._repository.fields, inputs.own(label_of(self.repository))
         field = self.field or (self.present if len(fields) > 1 else next(iter(fields)))
         if field not in fields:
-            hint = nearest(field, fields) or f" Set field to one of {listed(fields)}."
-            raise TodError(f"{field} is not a search field of {self.repository}.{hint}")
+            hint = nearest(field, fields) or Message(" Set ", Setting("field", "node"), f" to one of {listed(fields)}.")
+            raise TodError(f"{field} is not a search field of {self.repository}.", hint)
         (ours,), (theirs,) = inputs.columns(rows, [self.present], setting), inputs.columns(records, [field], setting)
         check_column(fields[field], ours)
         check_column(fields[field], theirs)

@@ -1,6 +1,6 @@
 import { Anchor, Badge, Breadcrumbs, Button, Text } from "@mantine/core";
 import { IconDownload, IconSitemap, IconUpload } from "@tabler/icons-react";
-import { useState } from "react";
+import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { ancestorsOf } from "@/api/address";
 import { api, at, COSTLY, type Schemas } from "@/api/client";
@@ -9,6 +9,7 @@ import { linkTo, linkToLineage } from "@/shell/links";
 import { CommandMenu } from "@/ui/commands";
 import { showDialog } from "@/ui/Dialog";
 import { bytes, counted } from "@/ui/format";
+import { Offering, readSettingsOf } from "@/ui/Message";
 import { Heading, PageTabs } from "@/ui/page";
 import { tellFailure } from "@/ui/tell";
 import { ContainerContents } from "./Contents";
@@ -32,6 +33,9 @@ export function DatasetView({ dataset }: { dataset: Dataset }) {
   const hasRows = can("reader", address) && isReadable(entry);
   const takesFiles = can("editor", address) && entry.is_container && folderFor(entry) !== undefined;
   const isEditable = can("editor", address) && dataset.format === "delimited" && !entry.read_only;
+  const read = (view: ReactNode) => (
+    <Offering offer={hasRows && entry.holds_files && readSettingsOf(address)}>{view}</Offering>
+  );
   const contents = <ContainerContents address={address} takesFiles={takesFiles} />;
   return (
     <>
@@ -63,15 +67,15 @@ export function DatasetView({ dataset }: { dataset: Dataset }) {
       <PageTabs
         tabs={[
           entry.is_container && { name: "contents", label: "Contents", view: contents },
-          hasRows && { name: "preview", label: "Preview", view: <Preview address={address} /> },
+          hasRows && { name: "preview", label: "Preview", view: read(<Preview address={address} />) },
           hasRows &&
             entry.holds_files && { name: "settings", label: "Read settings", view: <ReadSettings address={address} /> },
-          hasRows && { name: "statistics", label: "Statistics", view: <Statistics dataset={dataset} /> },
+          hasRows && { name: "statistics", label: "Statistics", view: read(<Statistics dataset={dataset} />) },
           can("reader") &&
             dataset.written_by.length > 0 &&
             !entry.is_container && { name: "quality", label: "Quality", view: <Quality address={address} /> },
           isEditable && { name: "edit", label: "Edit", view: <Editor address={address} /> },
-          { name: "information", label: "Information", view: <Information dataset={dataset} /> },
+          { name: "information", label: "Information", view: read(<Information dataset={dataset} />) },
           entry.opens && !entry.is_container && { name: "contents", label: "Sheets", view: contents },
         ]}
       />

@@ -8,6 +8,7 @@ import { linkToLineage } from "@/shell/links";
 import { ColumnTable } from "@/ui/ColumnTable";
 import { showDialog } from "@/ui/Dialog";
 import { bytes, moment, number } from "@/ui/format";
+import { Message } from "@/ui/Message";
 import { Facts } from "@/ui/page";
 import { References } from "@/ui/References";
 import { Empty, Loaded, Notices } from "@/ui/states";
@@ -66,13 +67,9 @@ export function Information({ dataset }: { dataset: Dataset }) {
   );
 }
 
-function Columns({ dataset: { entry, columns, withholds_columns, key, error } }: { dataset: Dataset }) {
+function Columns({ dataset: { entry, columns, withholds_columns, key, error_parts: error } }: { dataset: Dataset }) {
   if (error) {
-    return (
-      <Empty icon={IconAlertCircle} color="red" title="Its columns could not be read">
-        {error}
-      </Empty>
-    );
+    return <Empty icon={IconAlertCircle} color="red" title="Its columns could not be read" message={error} />;
   }
   if (entry.kind === "planned") {
     return (
@@ -132,14 +129,14 @@ function LastRun({ address }: { address: string }) {
                   Checks
                 </Title>
               )}
-              {run.checks.map(({ name, result, text }) => (
+              {run.checks.map(({ name, result, text_parts: text }) => (
                 <div key={name}>
                   <Group gap="xs">
                     <Badge color={COLORS[result] ?? "red"}>{result}</Badge>
                     {name}
                   </Group>
                   <Text size="xs" c="dimmed" mt={4} style={{ whiteSpace: "pre-line" }}>
-                    {text}
+                    <Message text={text ?? ""} />
                   </Text>
                 </div>
               ))}

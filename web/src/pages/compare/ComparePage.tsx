@@ -31,7 +31,7 @@ function Comparison({ sides }: { sides: Sides }) {
       const { data } = await http.POST("/api/comparisons/downloads", { body, params: { query: { exact } } });
       if (!data) return;
       Object.assign(document.createElement("a"), { href: data.url, download: "" }).click();
-      tell(`Downloading ${counted(data.rows, "difference")}.`, data.notices);
+      tell(`Downloading ${counted(data.rows, "difference")}.`, data.notices_parts);
     },
     onError: tellFailure,
   });
@@ -72,7 +72,7 @@ function Comparison({ sides }: { sides: Sides }) {
       ) : (
         // An earlier answer must not stand in for one that failed.
         <Loaded query={{ ...found, data: found.error ? undefined : found.data }}>
-          {({ datasets, notices }) => (
+          {({ datasets, notices_parts: notices }) => (
             <>
               <Notices notices={notices} />
               <Outcomes outcomes={datasets} />

@@ -14,7 +14,7 @@ export type Outcome = Required<Schemas["Outcome"]>;
 
 const addressOf = (outcome: Outcome) => outcome.left ?? outcome.right ?? "";
 
-function verdict({ error, equal, left, right }: Outcome): [string, string] {
+function verdict({ error_parts: error, equal, left, right }: Outcome): [string, string] {
   if (error) return ["Failed", "red"];
   if (equal) return ["Equal", "teal"];
   return [left && right ? "Different" : left ? "Only left" : "Only right", "yellow"];
@@ -66,7 +66,7 @@ export function Outcomes({ outcomes }: { outcomes: Schemas["Outcome"][] }) {
 }
 
 function Details({ outcome }: { outcome: Outcome }) {
-  const { left, right, left_rows, right_rows, key, columns, error } = outcome;
+  const { left, right, left_rows, right_rows, key, columns, error_parts: error } = outcome;
   const side = (address: string | null, rows: number | null) =>
     address ? (
       <>
@@ -79,7 +79,7 @@ function Details({ outcome }: { outcome: Outcome }) {
   const isPair = Boolean(left && right && !error);
   return (
     <section className="column" aria-label="Comparison">
-      <Notices notices={outcome.notices} />
+      <Notices notices={outcome.notices_parts} />
       <div className="scroll">
         <Stack p="md" gap="lg">
           <Stack gap="sm">

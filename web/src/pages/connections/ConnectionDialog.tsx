@@ -7,6 +7,7 @@ import { SchemaForm } from "@/forms/SchemaForm";
 import { type JsonSchema, type Values, withValue } from "@/forms/schema";
 import { useAction } from "@/state/action";
 import { type Closable, Dialog } from "@/ui/Dialog";
+import { Message } from "@/ui/Message";
 import { Overwrite } from "@/ui/Overwrite";
 import { Failure, Loaded } from "@/ui/states";
 import { tell, tellFailure } from "@/ui/tell";
@@ -52,7 +53,9 @@ export function ConnectionDialog({ saved, onClose }: Closable & { saved?: Connec
 
   async function save(over = version) {
     test.reset();
-    const { remark } = await change(http.PUT("/api/connections/{name}", { ...own, body: { ...body, version: over } }));
+    const { remark_parts: remark } = await change(
+      http.PUT("/api/connections/{name}", { ...own, body: { ...body, version: over } }),
+    );
     tell(`Saved ${name}.`, remark ? [remark] : []);
     // Reading every table's columns can take minutes, and only search waits for it.
     http.POST("/api/connections/{name}/refresh", own).then(reread, tellFailure);
@@ -151,7 +154,7 @@ export function ConnectionDialog({ saved, onClose }: Closable & { saved?: Connec
       {tested === fingerprint && <Failure error={test.error} />}
       {tested === fingerprint && test.isSuccess && (
         <Alert color="teal" p="xs" icon={<IconCheck />}>
-          It works. {test.data.data?.remark}
+          It works. <Message text={test.data.data?.remark_parts ?? ""} />
         </Alert>
       )}
     </Dialog>

@@ -57,7 +57,11 @@ export default function ConnectionsPage() {
   );
 }
 
-function Row({ connection: { name, kind, settings, version, used_by, error } }: { connection: Connection }) {
+function Row({
+  connection: { name, kind, settings, version, used_by, error_parts: error },
+}: {
+  connection: Connection;
+}) {
   const [, navigate] = useLocation();
   const own = { params: { path: { name } } };
   const refresh = useAction({

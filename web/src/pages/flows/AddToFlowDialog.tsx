@@ -31,7 +31,7 @@ async function add(name: string, isNew: boolean, datasets: Row[]) {
   if (!isNew) follow(name, await fetchSaved(name));
   const document = isNew ? {} : documentOf(designIn(sessionOf(name) as Session));
   const { data } = await http.POST("/api/flow-additions", { body: { document, datasets } });
-  const { nodes, notices } = data as Schemas["FlowProposal"];
+  const { nodes, notices_parts: notices } = data as Schemas["FlowProposal"];
   if (isNew) await createFlow(name, nodes);
   else {
     const completed = (known: typeof nodes) =>

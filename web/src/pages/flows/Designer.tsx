@@ -3,15 +3,17 @@ import { useDocumentTitle, useHotkeys } from "@mantine/hooks";
 import { ReactFlowProvider } from "@xyflow/react";
 import { useLayoutEffect, useMemo, useState } from "react";
 import { Link } from "wouter";
-import { api, isStale, messageOf } from "@/api/client";
+import { api, isStale, messageOf, type Words } from "@/api/client";
 import { useCan } from "@/api/session";
 import type { JsonSchema } from "@/forms/schema";
 import { Mender } from "@/mending/Mender";
 import { RunDialog } from "@/runs/RunDialog";
+import { runsOffered } from "@/runs/unusualRuns";
 import { type RunOptions, useRun } from "@/runs/useRun";
 import { linkTo, useParameter } from "@/shell/links";
 import { takeInTyping } from "@/state/typing";
 import { showDialog } from "@/ui/Dialog";
+import { Offering } from "@/ui/Message";
 import { Overwrite } from "@/ui/Overwrite";
 import { Heading } from "@/ui/page";
 import { Split } from "@/ui/Split";
@@ -59,7 +61,7 @@ export function Designer({ name }: { name: string }) {
   );
 }
 
-function AsText({ name, error }: { name: string; error?: string }) {
+function AsText({ name, error }: { name: string; error?: Words }) {
   const trail = (
     <Anchor component={Link} href="/flows" size="xs" c="dimmed" w="fit-content">
       Flows
@@ -147,26 +149,28 @@ function Workbench({ name, session, types, flowForm }: WorkbenchProps) {
   );
   const below = <Below editor={editor} running={running} seesData={can("reader")} />;
   return (
-    <div className="column">
-      <Toolbar editor={editor} save={save} running={running} onRun={run} onShowFlow={() => showFlow(true)} />
-      <Failure error={unsaved ?? running.start.error ?? running.cancel.error}>
-        {isStale(unsaved) && (
-          <Group gap="xs">
-            <Overwrite error={save.error} onClick={() => save.mutate(true)} />
-            <Button variant="default" size="compact-xs" onClick={() => takeTheirs().catch(tellFailure)}>
-              Drop my changes and open theirs
-            </Button>
-          </Group>
-        )}
-      </Failure>
-      <Split name="palette" side="left" size={224} least={120} pane={editor.canEdit && <Palette editor={editor} />}>
-        <Split name="settings" side="right" size={344} least={280} pane={inspector}>
-          <Split name="lower pane" side="bottom" size="36%" least={38} pane={below}>
-            <Board editor={editor} ran={ran} />
+    <Offering offer={editor.canEdit && !running.isGoing && runsOffered(name, run)}>
+      <div className="column">
+        <Toolbar editor={editor} save={save} running={running} onRun={run} onShowFlow={() => showFlow(true)} />
+        <Failure error={unsaved ?? running.start.error ?? running.cancel.error}>
+          {isStale(unsaved) && (
+            <Group gap="xs">
+              <Overwrite error={save.error} onClick={() => save.mutate(true)} />
+              <Button variant="default" size="compact-xs" onClick={() => takeTheirs().catch(tellFailure)}>
+                Drop my changes and open theirs
+              </Button>
+            </Group>
+          )}
+        </Failure>
+        <Split name="palette" side="left" size={224} least={120} pane={editor.canEdit && <Palette editor={editor} />}>
+          <Split name="settings" side="right" size={344} least={280} pane={inspector}>
+            <Split name="lower pane" side="bottom" size="36%" least={38} pane={below}>
+              <Board editor={editor} ran={ran} />
+            </Split>
           </Split>
         </Split>
-      </Split>
-    </div>
+      </div>
+    </Offering>
   );
 }
 

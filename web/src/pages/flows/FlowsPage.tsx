@@ -90,7 +90,7 @@ function FlowTable({ flows }: { flows: Flow[] }) {
         </Table.Tr>
       </Table.Thead>
       <Table.Tbody>
-        {flows.slice(0, most).map(({ name, description, writes, error, is_unfinished }) => (
+        {flows.slice(0, most).map(({ name, description, writes, error_parts: error, is_unfinished }) => (
           <Table.Tr key={name}>
             <Table.Td className="clipped">
               <Anchor component={Link} href={linkTo("flows", name)} fw={500}>

@@ -103,7 +103,7 @@ function NewTerm({ all }: { all: Entry[] }) {
   return (
     <>
       <Heading title="New term" about={ABOUT} />
-      <TermForm saved={{ name: "", version: null }} all={all} />
+      <TermForm saved={{ name: "", version: null, error_parts: null }} all={all} />
     </>
   );
 }

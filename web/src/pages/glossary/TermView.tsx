@@ -49,7 +49,7 @@ export function TermView({ entry, all }: Props) {
           ]}
         />
       ) : (
-        <Mender kind="term" name={entry.name} error={entry.error} />
+        <Mender kind="term" name={entry.name} error={entry.error_parts} />
       )}
     </>
   );

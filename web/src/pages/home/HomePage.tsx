@@ -32,7 +32,11 @@ export default function HomePage() {
   );
 }
 
-function Scheduler({ health: { scheduler_is_alive, load_fault, needs_scheduler } }: { health: Health }) {
+function Scheduler({
+  health: { scheduler_is_alive, load_fault_parts: load_fault, needs_scheduler },
+}: {
+  health: Health;
+}) {
   const isWell = scheduler_is_alive && !load_fault;
   return (
     <Badge color={isWell ? "teal" : needs_scheduler || load_fault ? "red" : "gray"} flex="none">
@@ -42,7 +46,7 @@ function Scheduler({ health: { scheduler_is_alive, load_fault, needs_scheduler }
 }
 
 function Trouble({ health }: { health: Health }) {
-  const { failed, late, broken, load_fault, recent } = health;
+  const { failed, late, broken, load_fault_parts: load_fault, recent } = health;
   const isStalled = health.needs_scheduler && !health.scheduler_is_alive;
   const isWell = !(failed.length || late.length || broken.length || load_fault || isStalled);
   return (

@@ -7,6 +7,7 @@ import { useParameter } from "@/shell/links";
 import { counted, number } from "@/ui/format";
 import { Empty, Notices } from "@/ui/states";
 import { tellFailure } from "@/ui/tell";
+import { joined } from "@/ui/wording";
 import { Diagram } from "./diagram/Diagram";
 import { savePicture } from "./diagram/picture";
 import { edgesOf, endsOf, planOf, sceneOf, type Wire, wiresOf } from "./diagram/scene";
@@ -51,15 +52,11 @@ export function Explorer({ graph, title, question }: ExplorerProps) {
   const wires = useMemo(() => wiresOf(scene, index, path), [scene, index, path]);
   const marked = () => new Set([...(graph.start ?? []), ...endsOf(edgesOf(path))]);
   if (!index.cards.size)
-    return (
-      <Empty icon={IconSitemap} title="There is nothing in this graph">
-        {graph.notices?.join(" ")}
-      </Empty>
-    );
+    return <Empty icon={IconSitemap} title="There is nothing in this graph" message={joined(graph.notices_parts)} />;
   return (
     <div className="row">
       <div className="column">
-        <Notices notices={graph.notices ?? []} />
+        <Notices notices={graph.notices_parts} />
         <div className="bar">
           <SegmentedControl
             aria-label="Show as"

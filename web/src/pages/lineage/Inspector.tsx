@@ -2,6 +2,7 @@ import { Alert, Anchor, Button, Group, Stack, Text, Title } from "@mantine/core"
 import { useState } from "react";
 import { Link } from "wouter";
 import { nameOf, readable } from "@/api/address";
+import type { Words } from "@/api/client";
 import { useCan } from "@/api/session";
 import { linkToId, linkToLineage } from "@/shell/links";
 import { number, sentence } from "@/ui/format";
@@ -42,7 +43,7 @@ export function Inspector({ exploration, question }: { exploration: Exploration;
 }
 
 function About({ node, origin, run }: { node: Node; origin?: string; run?: string }) {
-  const { id, kind, label, type, parent, description, rows_read, rows_written, unresolved } = node;
+  const { id, kind, label, type, parent, description, rows_read, rows_written, unresolved_parts: unresolved } = node;
   const Picture = iconOf(node);
   // A flow's node has no page and no trace of its own.
   const whole = kind === "node" && parent ? parent : id;
@@ -115,7 +116,7 @@ function Steps({ subject, path, side, within }: { subject: Node; path: Path; sid
           Node,
         ];
         const via = near.id !== subject.id && `${side === "upstream" ? "into" : "from"} ${spelled(near)}`;
-        const doubt = edge.unresolved && path.index.nodes.get(edge.by ?? edge.to)?.unresolved;
+        const doubt = edge.unresolved && path.index.nodes.get(edge.by ?? edge.to)?.unresolved_parts;
         return <Step key={place} edge={edge} node={far} isInGraph={!!find(within, far.id)} via={via} doubt={doubt} />;
       })}
       {edges.length > most && (
@@ -134,7 +135,7 @@ interface StepProps {
   node: Node;
   isInGraph: boolean;
   via: string | false;
-  doubt?: string | false | null;
+  doubt?: Words | false | false | null;
 }
 
 function Step({ edge, node, isInGraph, via, doubt }: StepProps) {

@@ -97,9 +97,8 @@ function Trace({ subject, kind, views, columns }: { subject: string; kind: strin
                 ? "No run is on record"
                 : `${title} was not found`
           }
-        >
-          {can("reader") && messageOf(graph.error)}
-        </Empty>
+          message={can("reader") && messageOf(graph.error)}
+        />
       ) : lacksTerms ? (
         <Empty icon={IconTag} title={`No term defines ${title}`}>
           Link a column to a term in the{" "}

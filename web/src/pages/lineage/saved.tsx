@@ -15,6 +15,7 @@ import { IconButton } from "@/ui/IconButton";
 import { Heading } from "@/ui/page";
 import { Empty, Failure, Loaded } from "@/ui/states";
 import { tell } from "@/ui/tell";
+import { plain } from "@/ui/wording";
 import { Explorer } from "./Explorer";
 import { CopyLink, Trail } from "./heading";
 import type { Question } from "./model/question";
@@ -122,15 +123,15 @@ function List({ all }: { all: Schemas["SavedGraph"][] }) {
         </Table.Tr>
       </Table.Thead>
       <Table.Tbody>
-        {all.map(({ name, start, saved_at, error }) => (
+        {all.map(({ name, start, saved_at, error_parts: error }) => (
           <Table.Tr key={name}>
             <Table.Td className="clipped">
               <Anchor component={Link} href={linkToSaved(name)} fw={500}>
                 {name}
               </Anchor>
             </Table.Td>
-            <Table.Td className="clipped" c={error ? "red" : "dimmed"} title={error ?? undefined}>
-              {error ?? (start?.map(readable).join(", ") || "An overview")}
+            <Table.Td className="clipped" c={error ? "red" : "dimmed"} title={error ? plain(error) : undefined}>
+              {error ? plain(error) : start?.map(readable).join(", ") || "An overview"}
             </Table.Td>
             <Table.Td c="dimmed">{saved_at && moment(saved_at)}</Table.Td>
             <Table.Td py={0}>

@@ -6,6 +6,7 @@ import type { Schemas } from "@/api/client";
 import { number } from "@/ui/format";
 import { IconButton } from "@/ui/IconButton";
 import { LongTable } from "@/ui/LongTable";
+import { Offering, readSettingsOf } from "@/ui/Message";
 import { Remarks } from "@/ui/Remarks";
 import { Structure, tally } from "@/ui/Structure";
 import { assigned, editOrder, exactly, type Order } from "./order";
@@ -13,7 +14,7 @@ import { assigned, editOrder, exactly, type Order } from "./order";
 type Forecast = Schemas["Forecast"];
 
 const nameOf = (copy: Forecast) => readable(copy.source);
-const wouldFail = (copy: Forecast) => copy.error !== null;
+const wouldFail = (copy: Forecast) => copy.error_parts !== null;
 
 export function Copies({ copies, order }: { copies: Forecast[]; order: Order }) {
   // A row that scrolls out of view is gone, so it cannot keep this itself.
@@ -60,7 +61,17 @@ interface CopyProps {
 }
 
 function Copy({ copy, order, isAlone, isOpen, setOpen }: CopyProps) {
-  const { source, target, mode, cursor, key, columns, notices, error, structure = [] } = copy;
+  const {
+    source,
+    target,
+    mode,
+    cursor,
+    key,
+    columns,
+    notices_parts: notices,
+    error_parts: error,
+    structure = [],
+  } = copy;
   const statements = [...(copy.ddl?.own ?? []), ...(copy.ddl?.late ?? [])];
   const leftOut = structure.filter((each) => each.outcome === "left out");
   const Chevron = isOpen ? IconChevronDown : IconChevronRight;
@@ -115,7 +126,9 @@ function Copy({ copy, order, isAlone, isOpen, setOpen }: CopyProps) {
       {(isOpen || error || notices.length > 0 || leftOut.length > 0) && (
         <Table.Tr>
           <Table.Td colSpan={5} pt={0} pl={38}>
-            <Remarks error={error} notices={notices} />
+            <Offering offer={readSettingsOf(source)}>
+              <Remarks error={error} notices={notices} />
+            </Offering>
             {isOpen && columns.length > 0 && <Mapping copy={copy} order={order} />}
             {(isOpen ? structure : leftOut).length > 0 && (
               <Structure of={readable(source)} structure={isOpen ? structure : leftOut} />

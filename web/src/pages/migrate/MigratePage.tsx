@@ -6,13 +6,14 @@ import { http, messageOf, queries } from "@/api/client";
 import { linkTo } from "@/shell/links";
 import { useAction } from "@/state/action";
 import { counted } from "@/ui/format";
+import { type Offer, Offering } from "@/ui/Message";
 import { renameDocument } from "@/ui/naming";
 import { Heading } from "@/ui/page";
 import { Empty, Failure, Loading, Notices } from "@/ui/states";
 import { tell } from "@/ui/tell";
 import { Copies } from "./Copies";
 import { OrderForm } from "./OrderForm";
-import { editOrder, orderIn, requestOf, useOrder } from "./order";
+import { advised, editOrder, orderIn, requestOf, useOrder } from "./order";
 import { usePlan } from "./plan";
 
 export default function MigratePage() {
@@ -24,7 +25,7 @@ export default function MigratePage() {
     async mutationFn(run: boolean) {
       setSent(JSON.stringify(order));
       if (renamed) {
-        const { notices } = await renameDocument("sequence", order.of as string, renamed);
+        const { notices_parts: notices } = await renameDocument("sequence", order.of as string, renamed);
         tell(`Renamed ${order.of} to ${renamed}.`, notices);
         editOrder({ of: renamed });
       }
@@ -37,13 +38,17 @@ export default function MigratePage() {
   });
   const inForce = { ...plan?.remembered, ...order };
   const fault = refusal ?? (sent === JSON.stringify(order) ? migrate.error : null);
-  const failing = plan?.copies.filter((copy) => copy.error).length ?? 0;
+  const failing = plan?.copies.filter((copy) => copy.error_parts).length ?? 0;
   const notices = [
     ...(plan?.remembered ? [`This is the migration ${plan.name}, which exists. Edits to its flows are kept.`] : []),
     ...(renamed ? [`It is renamed to ${renamed}.`] : []),
-    ...(plan ? [...plan.changes, ...plan.notices] : []),
+    ...(plan ? [...plan.changes, ...plan.notices_parts] : []),
     ...(failing ? [`${counted(failing, "dataset")} would fail. The others would still be copied.`] : []),
   ];
+  const offer: Offer = (remedy) => {
+    const edits = advised(inForce, remedy);
+    return edits && (() => editOrder(edits));
+  };
   const submit = (label: string, run: boolean) => (
     <Button
       variant={run ? undefined : "default"}
@@ -56,7 +61,7 @@ export default function MigratePage() {
     </Button>
   );
   return (
-    <>
+    <Offering offer={offer}>
       <aside className="sidebar" style={{ width: 360 }}>
         <div className="scroll">
           <OrderForm order={inForce} plan={plan} />
@@ -98,13 +103,11 @@ export default function MigratePage() {
             </div>
           </>
         ) : refusal ? (
-          <Empty icon={IconAlertCircle} color="red" title="This cannot be migrated yet">
-            {messageOf(refusal)}
-          </Empty>
+          <Empty icon={IconAlertCircle} color="red" title="This cannot be migrated yet" message={messageOf(refusal)} />
         ) : (
           <Loading label="Reading the sources' columns" />
         )}
       </div>
-    </>
+    </Offering>
   );
 }

@@ -10,7 +10,7 @@ import { useTyping } from "@/state/typing";
 import { useHoldsFiles } from "@/tree/holding";
 import { LABELS } from "@/ui/controls";
 import { IconButton } from "@/ui/IconButton";
-import { editOrder, type Order, remasked } from "./order";
+import { editOrder, keepsInStep, type Order, remasked, withMode } from "./order";
 import type { Plan } from "./plan";
 
 type Mode = Schemas["Forecast"]["mode"];
@@ -32,15 +32,6 @@ const LEVELS: Record<Level, [label: string, effect: string]> = {
   all: ["All", "Also sequences, partitions, routines and triggers, between databases of one kind."],
 };
 const FOR_FILES = { triggers: null, structure: null, names: null };
-
-const keepsInStep = (mode: Order["mode"]) => mode === "mirror" || mode === "history";
-
-/** What another mode has no field for is taken back. */
-const withMode = (mode: Mode): Partial<Order> => ({
-  mode,
-  ...(keepsInStep(mode) ? { cursors: [] } : { changes: null, follow: undefined }),
-  ...(mode === "history" ? {} : { ignore: [] }),
-});
 
 export function OrderForm({ order, plan }: { order: Order; plan?: Plan }) {
   const id = useId();
@@ -65,7 +56,7 @@ export function OrderForm({ order, plan }: { order: Order; plan?: Plan }) {
   return (
     <Stack p="md" gap="sm">
       <Sources sources={order.sources} />
-      {list("exclude", LABELS["--exclude"], "Names or patterns, such as tmp_*")}
+      {list("exclude", LABELS["migrate --exclude"], "Names or patterns, such as tmp_*")}
       <Group gap="xs" wrap="nowrap" align="start">
         <Input.Wrapper id={id} label="Target" size="xs" flex={1}>
           <DatasetPicker
@@ -79,7 +70,7 @@ export function OrderForm({ order, plan }: { order: Order; plan?: Plan }) {
         {takesFiles(order.to) && (
           <NativeSelect
             w={96}
-            label={LABELS["--as"]}
+            label={LABELS["migrate --as"]}
             data={[...new Set([...formats, format])]}
             value={format}
             onChange={({ target }) => editOrder({ format: target.value })}
@@ -88,14 +79,14 @@ export function OrderForm({ order, plan }: { order: Order; plan?: Plan }) {
       </Group>
       {(order.target_name != null || (plan?.copies.length ?? order.sources.length) === 1) && (
         <TextInput
-          label={LABELS["--target-name"]}
+          label={LABELS["migrate --target-name"]}
           placeholder="That of the source"
           value={order.target_name ?? ""}
           onChange={({ target }) => editOrder({ target_name: target.value })}
         />
       )}
       <NativeSelect
-        label={LABELS["--mode"]}
+        label={LABELS["migrate --mode"]}
         description={order.mode ? MODES[order.mode][1] : "Replaces, or merges where there is a key or a cursor."}
         inputWrapperOrder={["label", "input", "description"]}
         data={[
@@ -107,7 +98,7 @@ export function OrderForm({ order, plan }: { order: Order; plan?: Plan }) {
       />
       {keepsInStep(order.mode) && (
         <NativeSelect
-          label={LABELS["--changes"]}
+          label={LABELS["migrate --changes"]}
           data={[
             { value: "compare", label: "By comparing every row" },
             { value: "log", label: "In the source's log" },
@@ -119,33 +110,35 @@ export function OrderForm({ order, plan }: { order: Order; plan?: Plan }) {
       {keepsInStep(order.mode) && order.changes === "log" && (
         <Checkbox
           size="xs"
-          label={LABELS["--follow"]}
+          label={LABELS["migrate --follow"]}
           checked={order.follow ?? plan?.follows ?? false}
           onChange={({ target }) => editOrder({ follow: target.checked })}
         />
       )}
-      {order.mode === "history" && list("ignore", LABELS["--ignore"], "seen_at, or orders=a,b for one table")}
-      {list("masks", LABELS["--mask"], "email, or customers=name,phone for one table")}
-      {list("keys", LABELS["--key"], "id, or orders=id,line for one table")}
-      {!keepsInStep(order.mode) && list("cursors", LABELS["--cursor"], "updated_at, or orders=id for one table")}
+      {order.mode === "history" && list("ignore", LABELS["migrate --ignore"], "seen_at, or orders=a,b for one table")}
+      {list("masks", LABELS["migrate --mask"], "email, or customers=name,phone for one table")}
+      {list("keys", LABELS["migrate --key"], "id, or orders=id,line for one table")}
+      {!keepsInStep(order.mode) &&
+        list("cursors", LABELS["migrate --cursor"], "updated_at, or orders=id for one table")}
       {takesFiles(order.to) === false &&
         order.mode !== "history" &&
         order.sources.some((each) => takesFiles(each) === false) && (
           <>
             <NativeSelect
-              label={LABELS["--structure"]}
+              label={LABELS["migrate --structure"]}
               description={LEVELS[level][1]}
               inputWrapperOrder={["label", "input", "description"]}
               data={Object.entries(LEVELS).map(([value, [label]]) => ({ value, label }))}
               value={level}
               onChange={({ target }) => editOrder({ structure: target.value as Level })}
             />
-            {level !== "columns" && list("leave_out", LABELS["--leave-out"], "A name, or orders=name for one table")}
+            {level !== "columns" &&
+              list("leave_out", LABELS["migrate --leave-out"], "A name, or orders=name for one table")}
           </>
         )}
       {takesFiles(order.to) === false && (
         <NativeSelect
-          label={LABELS["--names"]}
+          label={LABELS["migrate --names"]}
           data={[
             { value: "keep", label: "As in the source" },
             { value: "lower", label: "In lower case" },
@@ -156,7 +149,7 @@ export function OrderForm({ order, plan }: { order: Order; plan?: Plan }) {
       )}
       {takesFiles(order.to) === false && (
         <NativeSelect
-          label={LABELS["--triggers"]}
+          label={LABELS["migrate --triggers"]}
           data={[
             { value: "fire", label: "Fire, and must not change the rows" },
             { value: "skip", label: "Skip for these rows" },
@@ -166,7 +159,7 @@ export function OrderForm({ order, plan }: { order: Order; plan?: Plan }) {
         />
       )}
       <TextInput
-        label={LABELS["--name"]}
+        label={LABELS["migrate --name"]}
         placeholder={plan?.name}
         autoComplete="off"
         value={order.name ?? ""}

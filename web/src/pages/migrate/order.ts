@@ -1,5 +1,5 @@
 import { navigate, useSearch } from "wouter/use-browser-location";
-import type { Schemas } from "@/api/client";
+import type { Remedy, Schemas } from "@/api/client";
 
 /** `of` names the migration that is being changed, so that another `name` renames it. */
 export type Order = Schemas["Request"] & { of?: string };
@@ -9,6 +9,13 @@ export const requestOf = ({ of, ...order }: Order): Schemas["Request"] => (of ? 
 
 const LISTS = ["sources", "exclude", "keys", "cursors", "leave_out", "ignore", "masks"];
 const TEXTS = ["target_name", "schedule"];
+const FIELDS: Partial<Record<Schemas["Option"]["name"], keyof Order>> = {
+  "migrate --mode": "mode",
+  "migrate --changes": "changes",
+  "migrate --structure": "structure",
+  "migrate --triggers": "triggers",
+  "migrate --target-name": "target_name",
+};
 
 /** The form lives in the URL, so that a plan can be sent to someone. An empty item or text clears a remembered one. */
 export function migrationLink(order: Partial<Order>): string {
@@ -47,3 +54,23 @@ export const remasked = (before: string[], after: string[]) =>
 
 /** The pattern that matches this address and no other. */
 export const exactly = (address: string) => address.replace(/[[*?]/g, "[$&]");
+
+export const keepsInStep = (mode: Order["mode"]) => mode === "mirror" || mode === "history";
+
+/** What another mode has no field for is taken back. */
+export const withMode = (mode: Order["mode"]): Partial<Order> => ({
+  mode,
+  ...(keepsInStep(mode) ? { cursors: [] } : { changes: null, follow: undefined }),
+  ...(mode === "history" ? {} : { ignore: [] }),
+});
+
+/** What a remedy would change, if it gives an option a value that it does not have. */
+export function advised(order: Partial<Order>, remedy: Remedy): Partial<Order> | undefined {
+  if (remedy.kind !== "option" || !remedy.value) return undefined;
+  const { name, value } = remedy;
+  if (name === "migrate --leave-out")
+    return order.leave_out?.includes(value) ? undefined : { leave_out: [...(order.leave_out ?? []), value] };
+  const key = FIELDS[name];
+  if (!key || order[key] === value) return undefined;
+  return key === "mode" ? withMode(value as Order["mode"]) : { [key]: value };
+}

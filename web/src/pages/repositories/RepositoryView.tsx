@@ -38,7 +38,7 @@ export function RepositoryView({ repository }: Props) {
           { name: "information", label: "Information", view: <Information repository={repository} /> },
           hasRows && { name: "preview", label: "Preview", view: <Preview address={dataset} /> },
           hasRows && { name: "search", label: "Trial search", view: <TrialSearch repository={repository} /> },
-          can("editor") && !repository.error && { name: "edit", label: "Edit", view: <Edit name={name} /> },
+          can("editor") && !repository.error_parts && { name: "edit", label: "Edit", view: <Edit name={name} /> },
         ]}
       />
     </>
@@ -54,7 +54,7 @@ const askDelete = (name: string) =>
     effect: "Its dataset stays.",
   });
 
-function Information({ repository: { name, dataset, rules = {}, error } }: Props) {
+function Information({ repository: { name, dataset, rules = {}, error_parts: error } }: Props) {
   const query = api.useQuery(
     "get",
     "/api/repositories/{name}",
@@ -67,9 +67,9 @@ function Information({ repository: { name, dataset, rules = {}, error } }: Props
   const ruleOf = new Map(Object.entries(rules));
   return (
     <Loaded query={query}>
-      {({ columns, rows, flows, fault }) => (
+      {({ columns, rows, flows, fault_parts: fault }) => (
         <>
-          <Failure error={fault && `This repository is broken, and its lookups fail. ${fault}`} />
+          <Failure error={fault && ["This repository is broken, and its lookups fail. ", ...fault]} />
           <div className="row">
             <ColumnTable
               columns={columns}

@@ -19,10 +19,12 @@ export function Lag({ name, follows, after }: { name: string; follows: boolean; 
     { params: { path: { name } }, after },
     { refetchInterval: ({ state }) => (state.data?.length ? 10_000 : false), placeholderData: (last) => last },
   );
-  const sound = lags.filter((each) => !each.fault);
+  const sound = lags.filter((each) => !each.fault_parts);
   return (
     <>
-      <Notices notices={lags.flatMap((each) => (each.fault ? [`${each.connection}: ${each.fault}`] : []))} />
+      <Notices
+        notices={lags.flatMap((each) => (each.fault_parts ? [[`${each.connection}: `, ...each.fault_parts]] : []))}
+      />
       {sound.length > 0 && (
         <Text role="status" aria-label="Lag" size="sm" c="dimmed" px="md" py={6}>
           {[...sound.map(inWords), ...(follows ? ["It runs whenever the log has moved."] : [])].join(" ")}

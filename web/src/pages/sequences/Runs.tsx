@@ -55,7 +55,7 @@ export function Runs({ name, ...props }: Props & { name: string }) {
 }
 
 function Run({ name, state, running, flows, isMigration, onRetry }: Props & { name: string; state: RunState }) {
-  const { run, notices, error } = state;
+  const { run, notices_parts: notices, error_parts: error } = state;
   const isOwn = run.name === name;
   const targets = targetsOf(state, name, flows);
   const can = useCan();
@@ -120,7 +120,7 @@ function Run({ name, state, running, flows, isMigration, onRetry }: Props & { na
             Cancel
           </Button>
         )}
-        {can("editor") && isOwn && run.is_over && running.isLatest && targets.some((each) => each.error) && (
+        {can("editor") && isOwn && run.is_over && running.isLatest && targets.some((each) => each.error_parts) && (
           <Button variant="light" leftSection={<IconReload />} loading={running.start.isPending} onClick={onRetry}>
             Retry failed
           </Button>

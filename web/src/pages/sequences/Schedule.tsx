@@ -34,6 +34,9 @@ export function Schedule({ sequence: { name, settings, is_paused } }: { sequence
 }
 
 /** Why the schedules of these sequences will not start. */
-export const scheduleNotices = (sequences: Sequence[]) => [
-  ...new Set(sequences.flatMap(({ timetable, is_paused }) => (!is_paused && whyStalled(timetable)) || [])),
-];
+/** All sequences have one scheduler. */
+export const scheduleNotices = (sequences: Sequence[]) =>
+  sequences
+    .map(({ timetable, is_paused }) => (is_paused ? undefined : whyStalled(timetable)))
+    .filter((why) => why !== undefined)
+    .slice(0, 1);

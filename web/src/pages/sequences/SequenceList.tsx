@@ -63,8 +63,8 @@ export function SequenceList() {
 }
 
 function Row({ sequence }: { sequence: Sequence }) {
-  const { name, settings, error, migration, order, is_paused, timetable, last_run } = sequence;
-  const next = timetable?.load_fault ? undefined : timetable?.next_runs[0];
+  const { name, settings, error_parts: error, migration, order, is_paused, timetable, last_run } = sequence;
+  const next = timetable?.load_fault_parts ? undefined : timetable?.next_runs[0];
   const about =
     settings?.description ?? (migration && `${migration.sources.map(readable).join(", ")} → ${readable(migration.to)}`);
   return (

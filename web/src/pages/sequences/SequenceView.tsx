@@ -7,18 +7,21 @@ import { api, http } from "@/api/client";
 import { useCan } from "@/api/session";
 import { Mender } from "@/mending/Mender";
 import { isUnsaved, sessionOf } from "@/pages/flows/state/sessions";
-import { migrationLink } from "@/pages/migrate/order";
+import { advised, migrationLink } from "@/pages/migrate/order";
 import { RunDialog } from "@/runs/RunDialog";
-import { forced, fullRefresh } from "@/runs/unusualRuns";
+import { forced, fullRefresh, runsOffered } from "@/runs/unusualRuns";
 import { type RunOptions, type RunSummary, useRun } from "@/runs/useRun";
 import { linkTo, linkToLineage, useParameter } from "@/shell/links";
 import { type Command, CommandMenu } from "@/ui/commands";
+import { LABELS } from "@/ui/controls";
 import { Dialog, showDialog } from "@/ui/Dialog";
 import { showDeletion } from "@/ui/deletion";
+import { type Offer, Offering } from "@/ui/Message";
 import { namingCommands } from "@/ui/naming";
 import { Heading, PageTabs } from "@/ui/page";
 import { Failure, Loaded, Notices } from "@/ui/states";
 import { tellFailure } from "@/ui/tell";
+import { isOption } from "@/ui/wording";
 import { useSequenceDraft } from "./draft";
 import { Lag } from "./Lag";
 import { Partitions } from "./Partitions";
@@ -48,7 +51,7 @@ export function SequenceView({ name }: { name: string }) {
 }
 
 function View({ sequence }: { sequence: Sequence }) {
-  const { name, settings, error, migration, is_paused } = sequence;
+  const { name, settings, error_parts: error, migration, is_paused } = sequence;
   const can = useCan();
   const running = useRun(name, useParameter("run")[0]);
   const draft = useSequenceDraft(sequence);
@@ -78,6 +81,12 @@ function View({ sequence }: { sequence: Sequence }) {
     if (asks) showDialog(RunDialog, { name, start: submit, partitions: options.partitions ?? [], remark });
     else showDialog(Dialog, { title: `Run ${name}?`, verb, submit: () => submit(), children: remark });
   }
+  const offer: Offer = (remedy) => {
+    if (isOption(remedy, "run --partition")) return linkTo("sequences", name, { tab: "partitions" });
+    if (migration && remedy.kind === "option" && remedy.name in LABELS)
+      return migrationLink({ ...migration, ...advised(migration, remedy), name, of: name });
+    return error || running.isGoing ? undefined : runsOffered(name, start)(remedy);
+  };
   const commands: Command[] = [
     ...(error ? [] : [fullRefresh(name, start), forced(name, start)]),
     ...(migration
@@ -145,7 +154,7 @@ function View({ sequence }: { sequence: Sequence }) {
             name: "runs",
             label: "Runs",
             view: (
-              <>
+              <Offering offer={can("editor") && offer}>
                 <Notices notices={scheduleNotices([sequence])} />
                 <Lag name={name} follows={sequence.follows} after={sequence.last_run?.ended} />
                 <Runs
@@ -155,7 +164,7 @@ function View({ sequence }: { sequence: Sequence }) {
                   running={running}
                   onRetry={() => start({ only_failed: true })}
                 />
-              </>
+              </Offering>
             ),
           },
           sequence.has_partitions && {

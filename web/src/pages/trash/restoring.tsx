@@ -15,7 +15,7 @@ export function RestoreFileDialog({ item, onClose }: Closable & { item: Schemas[
     );
     tell(
       `Restored ${done.address}.${done.replaced ? " The file that had its name is in the trash." : ""}`,
-      done.notices,
+      done.notices_parts,
     );
   }
   return (

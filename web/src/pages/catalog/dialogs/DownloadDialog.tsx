@@ -7,6 +7,7 @@ import type { Entry } from "@/tree/lines";
 import { type Closable, Dialog } from "@/ui/Dialog";
 import { counted } from "@/ui/format";
 import { tell } from "@/ui/tell";
+import { isOption, partsOf } from "@/ui/wording";
 
 export function DownloadDialog({ entry: { address }, onClose }: Closable & { entry: Entry }) {
   const [exact, setExact] = useState("false");
@@ -16,10 +17,10 @@ export function DownloadDialog({ entry: { address }, onClose }: Closable & { ent
     const { data } = await http.POST("/api/data/downloads", { params: { query } });
     if (!data) return;
     Object.assign(document.createElement("a"), { href: data.url, download: "" }).click();
-    tell(`Downloading ${counted(data.rows, "row")} of ${nameOf(address)}.`, data.notices);
+    tell(`Downloading ${counted(data.rows, "row")} of ${nameOf(address)}.`, data.notices_parts);
   }
   const remedy = (error: unknown) =>
-    messageOf(error).includes("--visible-rows") && (
+    partsOf(messageOf(error)).some((part) => isOption(part, "download --visible-rows")) && (
       <Checkbox
         label="Only what is visible"
         checked={visibleRows}

@@ -5,6 +5,7 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { nameOf, readable } from "@/api/address";
+import type { Words } from "@/api/client";
 import { at, http, reread, type Schemas } from "@/api/client";
 import { linkTo } from "@/shell/links";
 import { listing } from "@/tree/lines";
@@ -13,21 +14,22 @@ import { bytes, counted, number } from "@/ui/format";
 import { IconButton } from "@/ui/IconButton";
 import { Message } from "@/ui/Message";
 import { tell, tellWithOffer } from "@/ui/tell";
+import { joined } from "@/ui/wording";
 import { type Upload, useUploads } from "./uploads";
 
-function report({ address, notices = [], repairs, replaced, contradicted }: Schemas["Placed"]): string[] {
+function report({ address, notices_parts: notices, repairs, replaced, contradicted }: Schemas["Placed"]): Words[] {
   const done = Object.entries(repairs ?? {}).filter(([, count]) => count);
   const mended = done.map(([what, count]) => `${what.replaceAll("_", " ")}: ${number(count)}`).join(", ");
   return [
-    mended && `Repaired ${nameOf(address)} (${mended}). The original is in the trash.`,
-    replaced && `The old ${nameOf(address)} is in the trash.`,
+    ...(mended ? [`Repaired ${nameOf(address)} (${mended}). The original is in the trash.`] : []),
+    ...(replaced ? [`The old ${nameOf(address)} is in the trash.`] : []),
     ...(contradicted?.length ? [] : notices),
-  ].filter((line): line is string => Boolean(line));
+  ];
 }
 
-function offerToDrop({ address, notices = [], contradicted = [] }: Schemas["Placed"]) {
+function offerToDrop({ address, notices_parts: notices, contradicted = [] }: Schemas["Placed"]) {
   if (!contradicted.length) return;
-  tellWithOffer(notices.join(" "), "Drop these settings", async () => {
+  tellWithOffer(joined(notices), "Drop these settings", async () => {
     const { data: saved } = await http.GET("/api/settings", at(address));
     if (!saved) return;
     const kept = Object.entries(saved.layout ?? {}).filter(([name]) => !contradicted.includes(name));

@@ -32,7 +32,7 @@ async function move(address: string, to: string) {
   moveDrafts(OF_DATASETS, address, moved.address);
   leave(address, (shown) => moved.address + shown.slice(address.length));
   const updated = moved.updated?.length ? ` ${counted(moved.updated.length, "definition")} followed it.` : "";
-  tell(`It is now ${moved.address}.${updated}`, moved.notices);
+  tell(`It is now ${moved.address}.${updated}`, moved.notices_parts);
 }
 
 export function NewFolderDialog({ folder, onClose }: Closable & { folder: string }) {

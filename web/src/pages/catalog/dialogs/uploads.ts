@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "react";
-import { messageOf, type Schemas } from "@/api/client";
+import { messageOf, type Schemas, type Words } from "@/api/client";
 import { upload } from "@/api/upload";
 
 export interface Upload {
@@ -7,7 +7,7 @@ export interface Upload {
   /** From 0 to 1, once it has started. */
   sent?: number;
   done?: Schemas["Placed"];
-  error?: string;
+  error?: Words;
 }
 
 /** Files that go up one after another. Unmounting stops them. */

@@ -48,7 +48,7 @@ function Sheet({ address, page, turn }: { address: string; page: Schemas["Cells"
       const { data } = await http.PATCH("/api/data/cells", { ...at(address), body });
       await reread();
       history.discard();
-      tell("Saved. The old version is in the trash.", data?.notices);
+      tell("Saved. The old version is in the trash.", data?.notices_parts);
     },
     onError: (error) => isStale(error) && reread(),
   });

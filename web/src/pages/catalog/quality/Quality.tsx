@@ -15,7 +15,7 @@ const BLUE = "var(--accent)";
 const RED = "var(--mantine-color-red-6)";
 const GREY = "var(--line)";
 
-const rowsOf = ({ rows, error }: Attempt): Bar =>
+const rowsOf = ({ rows, error_parts: error }: Attempt): Bar =>
   error
     ? { value: 0, color: RED, words: "not written" }
     : { value: rows ?? 0, color: BLUE, words: rows == null ? "written" : counted(rows, "row") };
@@ -56,13 +56,13 @@ export function Quality({ address }: { address: string }) {
                   The run of {moment(shown.at)}
                   {shown.partition && `, for ${shown.partition}`}. Click a bar to see another.
                 </Text>
-                {!shown.error && (
+                {!shown.error_parts && (
                   <Anchor component={Link} href={linkToLineage(address, shown.run_id)}>
                     Its lineage
                   </Anchor>
                 )}
               </Group>
-              <Failure error={shown.error} />
+              <Failure error={shown.error_parts} />
               <Chart {...chart} title="Rows" barOf={rowsOf} />
               {rules.map(({ name, claim, flow, node, invalid_rows }) => (
                 <Chart {...chart} key={name} title={claim} barOf={(each) => failuresOf(each, name)}>

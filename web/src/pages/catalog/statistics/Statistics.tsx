@@ -21,7 +21,7 @@ export function Statistics({ dataset }: { dataset: Dataset }) {
   const query = api.useQuery("get", "/api/data/statistics", at(address), { ...COSTLY, staleTime: 60_000 });
   return (
     <Loaded query={current(query)} label="Reading every row">
-      {({ rows, columns, notices }) => (
+      {({ rows, columns, notices_parts: notices }) => (
         <>
           <div className="bar">
             <div style={{ width: 240 }}>

@@ -48,7 +48,7 @@ export function cardsOf(
       rows: run?.rows,
       inputs: type.inputs.map((each) => each.setting),
       outputs: type.outputs,
-      fault: fault ? plain(worded(fault)) : run?.error ? plain(worded(remarkIn(run.error))) : undefined,
+      fault: fault ? plain(worded(fault)) : run?.error_parts ? plain(worded(remarkIn(run.error_parts))) : undefined,
       notice: notice && plain(worded(notice)),
       status: run?.status,
     };

@@ -85,9 +85,11 @@ function NodeSample({ editor, name }: { editor: Editor; name: string }) {
     <Pane title={`Sample of ${name}`} tools={tools}>
       {query.error ? (
         <div className="scroll column">
-          <Empty icon={IconAlertCircle} title={fault.node ? `The sample stops at ${fault.node}` : "No sample"}>
-            {worded(fault)}
-          </Empty>
+          <Empty
+            icon={IconAlertCircle}
+            title={fault.node ? `The sample stops at ${fault.node}` : "No sample"}
+            message={worded(fault)}
+          />
         </div>
       ) : query.data ? (
         <Sample label="Sample" sample={query.data} hasColumnMenus commands={commands} />

@@ -1,7 +1,7 @@
 import { Alert, Anchor, Button, Group, Stack, Text, Title } from "@mantine/core";
 import { IconForms, IconPlaylistAdd, IconSitemap, IconTable, IconX } from "@tabler/icons-react";
 import { Link } from "wouter";
-import type { Schemas } from "@/api/client";
+import type { Schemas, Words } from "@/api/client";
 import { useCan } from "@/api/session";
 import { SchemaForm } from "@/forms/SchemaForm";
 import type { JsonSchema, Values } from "@/forms/schema";
@@ -44,7 +44,7 @@ interface InspectorProps extends Closable {
 
 export function Inspector({ editor, flowForm, ran, onClose }: InspectorProps) {
   const { current } = editor;
-  const failure = ran?.find((each) => each.node === current)?.error;
+  const failure = ran?.find((each) => each.node === current)?.error_parts;
   return (
     <aside
       id="settings"
@@ -69,7 +69,7 @@ export function Inspector({ editor, flowForm, ran, onClose }: InspectorProps) {
 }
 
 /** Below the form, so that no control moves while the user types. */
-function Remarks({ editor, node, failure }: { editor: Editor; node?: string; failure?: string | null }) {
+function Remarks({ editor, node, failure }: { editor: Editor; node?: string; failure?: Words | null }) {
   const { faults, notices, error } = editor.check;
   const list = (color: string, label: string, all: Remark[]) => {
     const own = all.filter((each) => node === undefined || each.node === node);
@@ -96,7 +96,7 @@ function Remarks({ editor, node, failure }: { editor: Editor; node?: string; fai
       {list("red", "Problems", faults)}
       {failure &&
         !faults.some((each) => each.node === node) &&
-        list("red", "Failure", [{ node, message: `The last run failed here. ${worded(remarkIn(failure))}` }])}
+        list("red", "Failure", [{ node, message_parts: ["The last run failed here. ", ...worded(remarkIn(failure))] }])}
       {list("yellow", "Notices", notices)}
     </Stack>
   );

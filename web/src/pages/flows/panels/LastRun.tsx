@@ -49,8 +49,8 @@ export function LastRun({ flow, running }: Props) {
         const isConcerned = state.run.name === flow || !["succeeded", "failed"].includes(statusOf(state, flow));
         return (
           <>
-            {isConcerned && <Failure error={state.error} />}
-            {isConcerned && <Notices notices={state.notices} />}
+            {isConcerned && <Failure error={state.error_parts} />}
+            {isConcerned && <Notices notices={state.notices_parts} />}
             {own.length > 0 && <Targets targets={own} isOfOneFlow />}
           </>
         );

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { disagree } from "./remarks";
 
 const columns = { a: [{ name: "amount", type: "BIGINT", nullable: true }] };
-const faultIn = (node: string) => [{ node, message: "no column amount." }];
+const faultIn = (node: string) => [{ node, message_parts: ["no column amount."] }];
 
 test.each([
   ["the same columns", [], [{ name: "amount" }], false],

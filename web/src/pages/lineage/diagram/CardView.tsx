@@ -48,7 +48,11 @@ export const CardView = memo((state: CardState) => {
     >
       <div className={classes.head} style={{ height: HEAD }}>
         <button type="button" className={classes.title} title={readable(id)} tabIndex={tabIndex} {...chooses(id)}>
-          {node.unresolved ? <IconAlertTriangle role="img" aria-label="Unresolved" data-unresolved /> : <Picture />}
+          {node.unresolved_parts ? (
+            <IconAlertTriangle role="img" aria-label="Unresolved" data-unresolved />
+          ) : (
+            <Picture />
+          )}
           <b className="clipped">{node.label}</b>
           <small className="clipped">{captionOf(node)}</small>
         </button>

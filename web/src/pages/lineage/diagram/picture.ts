@@ -37,7 +37,7 @@ function drawCard(svg: Element, write: ReturnType<typeof writer>, card: Card, ma
   add(svg, "rect", { x, y, width, height, rx, fill: "#fff", stroke: marked.has(card.id) ? ACCENT : RULE });
   write(node.label, x + 14, y + 20, width - 26, 13, INK, 600);
   write(
-    [captionOf(node), node.unresolved && "unresolved"].filter(Boolean).join(" · "),
+    [captionOf(node), node.unresolved_parts && "unresolved"].filter(Boolean).join(" · "),
     x + 14,
     y + 35,
     width - 26,

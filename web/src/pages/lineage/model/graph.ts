@@ -40,7 +40,7 @@ export function indexOf(graph: Graph): Index {
     const id = cardOf(node);
     if (id === node.id) index.cards.set(id, node);
     else {
-      entry(index.cards, id, { id, kind: "dataset", label: nameOf(id) });
+      entry(index.cards, id, { id, kind: "dataset", label: nameOf(id), unresolved_parts: null });
       entry(index.columns, id, []).push(node);
     }
   }
@@ -60,7 +60,14 @@ export function indexOf(graph: Graph): Index {
 export function find(index: Index, id: string): Node | undefined {
   const parent = id.split("#")[0] ?? "";
   const listed = index.cards.get(parent)?.columns?.find((column) => column.id === id);
-  const column: Node | undefined = listed && { id, kind: "column", label: listed.name, type: listed.type, parent };
+  const column: Node | undefined = listed && {
+    id,
+    kind: "column",
+    label: listed.name,
+    type: listed.type,
+    parent,
+    unresolved_parts: null,
+  };
   return index.nodes.get(id) ?? index.cards.get(id) ?? column;
 }
 

@@ -2,6 +2,7 @@ import { Badge, CloseButton, Group, NativeSelect, NavLink, Text, Title } from "@
 import { IconTable, IconZoomCancel } from "@tabler/icons-react";
 import { useCallback, useMemo, useState } from "react";
 import { nameOf, parentOf, readable } from "@/api/address";
+import type { Words } from "@/api/client";
 import { api, at, COSTLY, type Schemas } from "@/api/client";
 import { Grid } from "@/grid/Grid";
 import { textOf } from "@/grid/Value";
@@ -59,7 +60,7 @@ export function RowTrace({ address, sample, row, onClose }: RowTraceProps) {
         <CloseButton aria-label="Close the trace" onClick={onClose} />
       </div>
       <Loaded query={trace} label="Reading the sources again">
-        {({ notices }) =>
+        {({ notices_parts: notices }) =>
           record ? (
             <Sources key={chosen} record={record} notices={notices} />
           ) : (
@@ -73,12 +74,13 @@ export function RowTrace({ address, sample, row, onClose }: RowTraceProps) {
   );
 }
 
-function Sources({ record, notices }: { record: Schemas["Record"]; notices: string[] }) {
-  const { sources = [], counts = {}, stops = [], notes = [] } = record;
+function Sources({ record, notices }: { record: Schemas["Record"]; notices: Words[] }) {
+  const { sources = [], counts = {}, stops = [], notes_parts: notes } = record;
   const [chosen, setChosen] = useState(sources[0]?.dataset);
-  const stopped = stops.map(
-    ({ reason, dataset, flow, node }) => `Stopped at ${node ? `flow ${flow}, node ${node}` : dataset}: ${reason}`,
-  );
+  const stopped = stops.map(({ reason_parts: reason, dataset, flow, node }) => [
+    `Stopped at ${node ? `flow ${flow}, node ${node}` : dataset}: `,
+    ...reason,
+  ]);
   const of = (dataset: string) => sources.filter((source) => source.dataset === dataset);
   return (
     <>
