@@ -62,7 +62,8 @@ def test_information_names_the_flows_and_the_last_run(tod, client, pets):
     assert (source["read_by"], source["written_by"], target["written_by"]) == (["flow:copy"], [], ["flow:copy"])
     assert ([each["name"] for each in target["columns"]], target["rows"]) == (["id", "pet"], 2)
     run = viewer.get("/api/catalog/last-run", params=copy).json()
-    assert (run["status"], {"name": "verified", "result": "passed", "text": None} in run["checks"]) == ("written", True)
+    verified = {"name": "verified", "result": "passed", "text": None, "text_parts": None}
+    assert (run["status"], verified in run["checks"]) == ("written", True)
     pets.unlink()
     tod("run", "copy", status=1)
     assert viewer.get("/api/catalog/last-run", params=copy).json()["status"] == "not written"
