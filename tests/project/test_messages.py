@@ -88,6 +88,8 @@ def test_no_prose_names_a_flag_or_a_command():
 def flattened(nodes, constants):
     """The f-strings that take in a caught `TodError`, one of some notices, or a name that is given a `Message`."""
     logged = {part for each in nodes if is_call(each, "log", "warning") for part in each.args}
+    functions = [each for each in nodes if isinstance(each, ast.FunctionDef)]
+    makers = ["Message", *(each.name for each in functions if any(map(returns_message, ast.walk(each))))]
     for scope in nodes:
         if isinstance(scope, ast.ExceptHandler) and "TodError" in ast.unparse(scope.type or ast.Constant("")):
             names = {scope.name}
@@ -96,7 +98,7 @@ def flattened(nodes, constants):
                 ast.unparse(each.target) for each in scope.generators if ast.unparse(each.iter).endswith("notices")
             }
         elif isinstance(scope, ast.FunctionDef | ast.Module):
-            names = constants if isinstance(scope, ast.Module) else given_messages(ast.walk(scope))
+            names = constants if isinstance(scope, ast.Module) else given_messages(ast.walk(scope), *makers)
         else:
             continue
         for text in ast.walk(scope) if names else ():
@@ -105,13 +107,16 @@ def flattened(nodes, constants):
                 yield from ((text.lineno, name) for name in taken & names)
 
 
-def given_messages(nodes):
-    assignments = (each for each in nodes if isinstance(each, ast.Assign))
+def given_messages(nodes, *makers):
     return {
-        ast.unparse(each.targets[0])
-        for each in assignments
-        if any(is_call(part, "Message") for part in ast.walk(each.value))
+        ast.unparse(each.targets[0] if isinstance(each, ast.Assign) else each.target)
+        for each in nodes
+        if isinstance(each, ast.Assign | ast.NamedExpr) and any(is_call(part, *makers) for part in ast.walk(each.value))
     }
+
+
+def returns_message(node):
+    return isinstance(node, ast.Return) and is_call(node.value, "Message")
 
 
 def is_call(node, *names):
@@ -120,5 +125,5 @@ def is_call(node, *names):
 
 def test_no_f_string_flattens_a_message():
     """Write `TodError(f"{where}: ", error)` or `Message(f"{name}: ", notice)`."""
-    constants = {name for nodes in modules().values() for name in given_messages(nodes[0].body)}
+    constants = {name for nodes in modules().values() for name in given_messages(nodes[0].body, "Message")}
     assert [(file, *each) for file, nodes in modules().items() for each in flattened(nodes, constants)] == []

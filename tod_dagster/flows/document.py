@@ -25,7 +25,7 @@ from tod_dagster.project.composer import check_size
 from tod_dagster.project.documents import checked_name
 from tod_dagster.project.errors import TodError, listed, nearest
 from tod_dagster.project.folder import Project
-from tod_dagster.project.messages import Code, Place
+from tod_dagster.project.messages import Code, Message, Place
 from tod_dagster.project.models import Model, causes, validated, worded
 
 MAX_NODES = 1000
@@ -64,7 +64,7 @@ class FlowDocument(Model):
             try:
                 Value.of(default)
             except TodError as error:
-                raise ValueError(f"{name}: {error}") from None
+                raise ValueError(Message(f"{name}: ", error)) from None
         return parameters
 
 
