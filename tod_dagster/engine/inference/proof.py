@@ -60,12 +60,12 @@ def typed(
     inferred = {index: each for index, each in found.items() if isinstance(each, Evidence)}
     names = rows.schema.names
     sample, rest = _split(rows, size)
-    sampled, notices = sum(map(len, sample)), []
+    sampled, notices = sum(map(len, sample)), list[str]()
     for index, evidence in inferred.items():
         values = pa.chunked_array([batch.column(index) for batch in sample], pa.string()).combine_chunks()
         evidence.add(values)
         if rules.detect_types and evidence.is_text and (why := _near_miss(rules.bare(values), rules)):
-            notices.append(f"Column {names[index]} is text: {why}")
+            notices.append(Message(f"Column {names[index]} is text: ", why))
 
     def converted(index: int, values: pa.Array, position: int) -> pa.Array:
         reader = found[index]
