@@ -230,6 +230,8 @@ def test_plain_types_go_in_as_binary_and_keep_their_extremes(tod, postgres, mode
     columns = {
         "id": pa.array(range(5), pa.int16()),
         "n": spread(pa.int64(), -(2**63), 2**63 - 1),
+        "tiny": spread(pa.int8(), -128, 127),
+        **{f"u{bits}": spread(pa.type_for_alias(f"uint{bits}"), 0, 2**bits - 1) for bits in (8, 16, 32)},
         "real": spread(pa.float32(), -0.0, 1.5, float("inf")),
         "double": spread(pa.float64(), 5e-324, -1.7976931348623157e308),
         "truth": spread(pa.bool_(), True, False),
@@ -251,6 +253,15 @@ def test_plain_types_go_in_as_binary_and_keep_their_extremes(tod, postgres, mode
         ("-0", "9999999999.99"),
         ("Infinity", "0.00"),
     ]
+
+
+def test_text_goes_into_a_varchar_as_binary_and_too_long_a_value_is_named(tod, postgres, monkeypatch):
+    postgres.sql("CREATE TABLE items (word varchar(3))")
+    monkeypatch.delattr(copy_module, "_text")
+    assert load(tod, word=["ééé", None])["verified"]
+    for word in ("abcd", "abc "):
+        assert f'cannot hold "{word}" in column word' in load(tod, status=1, word=["ééé", word])["error"]
+    assert postgres.sql("SELECT word FROM items ORDER BY 1") == [("ééé",), (None,)]
 
 
 def test_a_wrong_encoding_is_caught(tod, postgres, monkeypatch):

@@ -26,18 +26,20 @@ _SERVERS_FIRST_DAY = -2_440_588
 """24 November 4714 BC."""
 _PLAIN = (pa.bool_(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64(), pa.time64("us"))
 _BYTES = (pa.string(), pa.binary())
+_WIDER = {pa.int8(): pa.int16(), pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}
+"""The integers that the server lacks, each with its twin's."""
 
 
 def can_encode(schema: Schema, declared: Sequence[str]) -> bool:
     """Only into each column's own twin, since any other type would take the same bytes for another value."""
-    pairs = zip(schema, declared, strict=True)
+    pairs = zip(schema, ("text" if types.VARCHAR.fullmatch(each) else each for each in declared), strict=True)
     return all(_has_encoding(column) and types.landing(column).declared == held for column, held in pairs)
 
 
 def _has_encoding(column: Column) -> bool:
     if pa.types.is_decimal128(column.arrow):
         return bool(column.arrow.precision <= 18 and column.arrow.scale <= 16)
-    return column.type != "UUID" and column.arrow in (*_PLAIN, *_TICKS_A_DAY, *_BYTES)
+    return column.type != "UUID" and column.arrow in (*_PLAIN, *_WIDER, *_TICKS_A_DAY, *_BYTES)
 
 
 def has_far_years(array: pa.Array) -> bool:
@@ -107,7 +109,7 @@ def _fixed(array: pa.Array, name: str) -> np.ndarray:
         moved = values - _EPOCH * ticks
         moved[values == most], moved[values == -most] = most, -most - 1
         return np.asarray(moved)
-    return _numbers(array)
+    return _numbers(array.cast(_WIDER.get(array.type, array.type)))
 
 
 def _numeric(array: pa.Array) -> np.ndarray:

@@ -16,7 +16,7 @@ from psycopg.sql import SQL
 from pyarrow import csv
 
 from tod_dagster.connections.postgresql.binary import DAYS_AND_MOMENTS, can_encode, encoded, has_far_years
-from tod_dagster.connections.postgresql.types import column_type
+from tod_dagster.connections.postgresql.types import VARCHAR, column_type
 from tod_dagster.engine.fit import text_of
 from tod_dagster.engine.prefetch import prefetched
 from tod_dagster.engine.rows import BATCH_BYTES, Packed, Rows
@@ -154,9 +154,9 @@ def copy_in(driver: psycopg.Connection, into: str, rows: Rows, declared: Sequenc
     if isinstance(rows, Packed):
         form, blocks = "binary", _binary(batch.column(0) for batch in rows.data)
     elif can_encode(rows.schema, declared):
-        form, blocks = "binary", _binary(encoded(_without_nul(batch)) for batch in rows.data if len(batch))
+        form, blocks = "binary", _binary(encoded(_holdable(batch, declared)) for batch in rows.data if len(batch))
     else:
-        form, blocks = "csv", (_text(_without_nul(batch)) for batch in rows.data)
+        form, blocks = "csv", (_text(_holdable(batch, declared)) for batch in rows.data)
     with (
         driver.cursor().copy(SQL(f"COPY {into} FROM STDIN (FORMAT {form})")) as copy,
         closing(prefetched(blocks)) as ready,
@@ -181,10 +181,15 @@ def _text(batch: pa.RecordBatch) -> bytes:
     return text.getvalue()
 
 
-def _without_nul(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """The server would refuse it too, but without naming the column."""
-    for name, array in zip(batch.schema.names, batch.columns, strict=True):
-        may_hold = pa.types.is_string(array.type) and b"\0" in bytes_of(array)
-        if may_hold and (found := array.filter(pc.match_substring(array, "\0"))):
+def _holdable(batch: pa.RecordBatch, declared: Sequence[str]) -> pa.RecordBatch:
+    """The server would refuse a NUL or too long a text too, but without naming both the column and the value."""
+    for name, array, held in zip(batch.schema.names, batch.columns, declared, strict=True):
+        if not pa.types.is_string(array.type):
+            continue
+        if b"\0" in bytes_of(array) and (found := array.filter(pc.match_substring(array, "\0"))):
+            raise Misfit(found[0].as_py(), name)
+        length = int(limit["length"] or 0) if (limit := VARCHAR.fullmatch(held)) else 0
+        may_exceed = length and (pc.max(pc.binary_length(array)).as_py() or 0) > length
+        if may_exceed and (found := array.filter(pc.greater(pc.utf8_length(array), length))):
             raise Misfit(found[0].as_py(), name)
     return batch

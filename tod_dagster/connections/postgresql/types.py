@@ -40,6 +40,8 @@ _WRITE = {ours: theirs for theirs, ours in _READ.items()} | {
     "TIMESTAMPTZ_NS": "timestamp with time zone",
 }
 
+VARCHAR = re.compile(r"character varying(?:\((?P<length>\d+)\))?")
+
 _PORTABLE = (*_READ, "numeric", "varchar", "bpchar", "interval", "timetz", "inet", "cidr")
 PACKABLE = (*_PORTABLE, *(f"{name}[]" for name in _PORTABLE))
 """The types whose number and binary form mean the same in every database. An enum's or a regclass's do not."""
