@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -61,6 +62,7 @@ def client_for(place: Place, key: str | None, secret: str | None, token: str | N
     import boto3
     from botocore import UNSIGNED
     from botocore.config import Config
+    from botocore.session import get_session
 
     config = Config(
         connect_timeout=_CONNECT_SECONDS,
@@ -73,4 +75,14 @@ def client_for(place: Place, key: str | None, secret: str | None, token: str | N
     )
     # AWS leads the client on to the bucket's own region.
     region = place.region or os.environ.get("AWS_REGION") or boto3.Session().region_name or "us-east-1"
-    return boto3.Session(key, secret, token, region).client("s3", endpoint_url=place.endpoint, config=config)
+    session = boto3.Session(key, secret, token, region, botocore_session=(core := get_session()))
+    core.register_component("data_loader", _api_descriptions())
+    return session.client("s3", endpoint_url=place.endpoint, config=config)
+
+
+@cache
+def _api_descriptions() -> Any:
+    """A session of its own gives each client fresh credentials, but would parse these again for 0.1 s."""
+    from botocore.session import get_session
+
+    return get_session().get_component("data_loader")
