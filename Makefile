@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install client run test test-latest bench lint constraints
+.PHONY: install client run test-tools test test-latest bench lint lint-python lint-web constraints
 
 APP := tod_dagster/server/static/index.html
 APP_SOURCES := $(shell find web -name node_modules -prune -o -type f ! -name openapi.json ! -name schema.d.ts -print)
@@ -44,9 +44,11 @@ run: install
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --target .venv/dbt --no-deps --compile-bytecode --requirement $<
 	touch $@
 
-test: install .venv/fakesnow/installed .venv/dbt/installed
+test-tools: .venv/fakesnow/installed .venv/dbt/installed
+
+test: install test-tools
 	cd web && npm test --silent
-	$(BIN)/pytest --numprocesses auto --quiet
+	$(BIN)/pytest --numprocesses auto --dist worksteal --quiet
 
 # The tests that meet Dagster, under its newest release in place of the pinned one. Its libraries can lag behind.
 DAGSTER := dagster dagster-celery dagster-duckdb dagster-postgres dagster-webserver
@@ -68,11 +70,15 @@ test-latest: install
 bench: .venv/installed .venv/peers/installed
 	$(BIN)/python -m benchmarks.race $(ARGS)
 
-lint: install client
+lint: lint-python lint-web
+
+lint-python: .venv/installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-web: client
 	cd web && npm run --silent lint
 
 constraints: install

@@ -13,7 +13,9 @@ from tod_dagster.project.documents import read_document
 @pytest.fixture
 def tod(tmp_path, monkeypatch):
     with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
+        # Python before 3.11.4 has no `filter`.
+        archive.extraction_filter = lambda member, _: member
+        archive.extractall(tmp_path)
     for file in (tmp_path / ".env", tmp_path / ".tod/dagster/dagster.yaml"):
         file.write_text(file.read_text().replace("/srv/tod/sales", str(tmp_path)))
     monkeypatch.chdir(tmp_path)
