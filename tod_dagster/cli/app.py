@@ -28,6 +28,7 @@ from tod_dagster.cli import (
 from tod_dagster.cli.auditing import audit_commands
 from tod_dagster.cli.interrupts import prompt_interrupts
 from tod_dagster.cli.output import tell
+from tod_dagster.project.arrow_pandas import spare_pandas
 from tod_dagster.project.errors import TodError, UsageError, from_system, full_disk
 
 _QUERYING = {
@@ -45,6 +46,8 @@ _QUERYING = {
 }
 """The commands that may wait on a query, and that are safe to stop at any point. A run sees to Ctrl-C itself."""
 _INTERRUPTED = 130
+OWN_PROCESS = "tod_dagster.own_process"
+"""The context's object where a command has its process to itself."""
 
 
 class _Commands(TyperGroup):
@@ -53,6 +56,7 @@ class _Commands(TyperGroup):
         audit_commands(self)
 
     def invoke(self, ctx: Any) -> Any:
+        ctx.meta[OWN_PROCESS] = ctx.obj == OWN_PROCESS
         try:
             with ExitStack() as ctx.obj:
                 return super().invoke(ctx)
@@ -140,5 +144,7 @@ def tod(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Browse files and databases in one catalog, and move them without changing a value."""
+    if context.meta[OWN_PROCESS] and context.invoked_subcommand in {*_QUERYING, "migrate", "run"}:
+        spare_pandas()
     if context.invoked_subcommand in _QUERYING:
         context.obj.enter_context(_stopping_queries())

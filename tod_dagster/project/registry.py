@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from tod_dagster.project.arrow_pandas import restore_pandas
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.models import Model
 
@@ -86,6 +87,7 @@ class Registry(Mapping[str, type[M]]):
     def _loaded(self, entry: "EntryPoint", added: _Added[M]) -> type[M]:
         if entry.name in self._own or entry.name in added.classes:
             raise TodError("Its name is taken.")
+        restore_pandas()
         found: type[M] = entry.load()
         if not (isinstance(found, type) and issubclass(found, self._base)):
             raise TodError(f"It is no subclass of {self._base.__module__}.{self._base.__name__}.")
