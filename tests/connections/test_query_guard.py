@@ -3,6 +3,7 @@
 import pytest
 
 from tod_dagster.connections.sql.queries import parsed
+from tod_dagster.engine.column_lineage import among
 from tod_dagster.project.errors import TodError
 
 EVERYWHERE = [
@@ -119,3 +120,12 @@ def test_bare_names_of_tables_are_qualified_and_nothing_else_changes(dialect, te
 )
 def test_an_order_is_repeated_outside_only_by_the_results_own_columns(text, keys):
     assert parsed(text, "snowflake").order(["A", "B"]) == keys
+
+
+def test_columns_that_a_join_merges_are_traced_wherever_the_database_puts_them():
+    def traced(text):
+        fields = parsed(text, "postgres").traced(among({"t": ["a", "k"], "u": ["k", "b"]}), ["k", "a", "b"]).fields
+        return {each.name: {f"{use.table}.{use.column}{'?' * use.unresolved}" for use in each.uses} for each in fields}
+
+    assert traced("SELECT * FROM t JOIN u USING (k)") == {"k": {"t.k"}, "a": {"t.a"}, "b": {"u.b"}}
+    assert "t.k?" in traced("SELECT * FROM t JOIN u USING (k) UNION ALL SELECT 1, 2, 3")["k"]

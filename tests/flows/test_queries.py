@@ -156,6 +156,24 @@ def test_mysql_gives_computed_values_exactly(tod, connect):
     assert "not all are characters" in refusal(tod, "db", "SELECT concat(s, 'a') AS s FROM t")
 
 
+def test_snowflake_heeds_the_masks_that_a_query_meets_and_tells_of_a_lost_order(tod, connect):
+    connect("snowflake").sql(*SHOP[:2], "ALTER TABLE customers MODIFY name SET MASKING POLICY stars")
+    joined = "SELECT o.id, {} FROM orders o JOIN customers c ON c.id = customer ORDER BY amount"
+    assert "a masking policy on NAME" in refusal(tod, "db", joined.format("name"))
+    for other, is_lost in (("amount", False), ("country", True)):
+        rows = Catalog(Project.at(tod.root)).read(Scan(Address("db"), query=joined.format(other)))
+        rows.table()
+        assert ("may come in another order" in " ".join(rows.notices)) == is_lost
+
+
+def test_a_query_cannot_rename_its_way_round_a_migrations_masks(tod, sqlite):
+    sqlite.sql(SHOP[0], SHOP[2])
+    tod("migrate", "lite", "--to", "workspace/out", "--name", "copy", "--mask", "name", "--no-run")
+    (flow,) = (tod.root / "assets/flows").glob("*.yaml")
+    reading(tod, flow.stem, "SELECT name AS who FROM customers", "workspace/out/customers.parquet")
+    assert "must be masked in lite/customers" in tod.error("run", "copy")
+
+
 def test_sqlalchemy_takes_only_the_types_that_a_query_shows(tod, sqlite):
     sqlite.sql(*SHOP)
     tod("connect", "any", f"sqlalchemy+{sqlite.url}")

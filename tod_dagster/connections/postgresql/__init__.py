@@ -113,7 +113,7 @@ class PostgreSQL(Server):
                 # A pooler discards a connection whose client leaves in a transaction.
                 _reset(driver)
         except psycopg.Error as error:
-            raise _interrupt_behind(error) or self._explained(error) from None
+            raise _interrupt_behind(error) or self._explained(error, writing) from None
 
     def _begin(self, driver: "psycopg.Connection", writing: bool, timed: bool = False) -> None:
         """A pooler lends its connection to the server for one transaction, so nothing is set outside of that."""
@@ -208,7 +208,7 @@ class PostgreSQL(Server):
                 ) from None
             raise TransientError(f"{start} Check that the server is running at that host and port.") from None
 
-    def _explained(self, error: "psycopg.Error") -> TodError:
+    def _explained(self, error: "psycopg.Error", writing: bool) -> TodError:
         import psycopg
 
         state, report = error.sqlstate or "", error.diag
@@ -224,10 +224,14 @@ class PostgreSQL(Server):
             "53100": "Free some space on the server.",
             "57014": "If that is a timeout, raise it for this user, or read a faster view.",
             **dict.fromkeys(("22021", "22P05"), "The database's encoding and UTF-8 disagree here. Mend that text."),
-            "22": Message("The target cannot hold this value. Mend it, or ", ANOTHER_TYPE, "."),
-            "23": "The rows break a rule of the target table. Mend them, or change that rule.",
-            "0A000": "Change the table by hand, or write to another.",
         }
+        if writing:
+            remedy["22"] = Message("The target cannot hold this value. Mend it, or ", ANOTHER_TYPE, ".")
+            remedy["23"] = "The rows break a rule of the target table. Mend them, or change that rule."
+            remedy["0A000"] = "Change the table by hand, or write to another."
+        else:
+            remedy["22"] = "Mend that value, or the SQL that reads it."
+            remedy["25006"] = "A source only reads, so leave out the function that writes."
         advice = remedy.get(state) or remedy.get(state[:2]) or report.message_hint or ""
         return TodError(
             joined(filter(None, (f"{self.name}: {cause}{''.join(f' ({each})' for each in details)}.", advice)))

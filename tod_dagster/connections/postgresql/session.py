@@ -84,12 +84,10 @@ class PostgresSession(Inheritance):
         return Definitions(self.dialect, tuple(found), database)
 
     def result(self, select: str, result: "Result") -> list[Column]:
-        """The server parses it alone, so it is one statement that cannot break out of its parentheses."""
-        connection = self.driver.pgconn
-        found = connection.prepare(b"", select.encode())
-        found = found if found.error_message else connection.describe_prepared(b"")
-        if found.error_message:
-            raise psycopg.errors.error_from_result(found)
+        # What the server parses alone is one statement, and cannot break out of its parentheses.
+        self.execute(f"EXPLAIN (COSTS false) {select}")
+        found = self.driver.execute(SQL(f"SELECT * FROM ({select}) r LIMIT 0")).pgresult
+        assert found
         places = range(found.nfields)
         declared = self.execute(catalog.TYPES, list(map(found.ftype, places)), list(map(found.fmod, places)))
         return [

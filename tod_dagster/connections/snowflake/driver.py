@@ -43,7 +43,7 @@ _LOCK_WAIT, _SESSION_GONE, _TOKEN_EXPIRED = 625, 390111, 390114
 _REMEDIES = {
     "42501": "Ask the owner to grant that right to the role.",
     "57P03": "Name a warehouse that the role may use, as ?warehouse=NAME.",
-    "22": "The target cannot hold this value. Mend it, or give the column another type.",
+    "22": "Mend the value or the SQL that reads it, or give its target another type.",
     "23": "The rows break a rule of the target table. Mend them, or change that rule.",
     "42S02": "Check the name, and the role's rights.",
     "02000": "Check the name, and the role's rights.",

@@ -92,8 +92,7 @@ class Database(Connection):
         """That of a table which a query on a container names. None for one in another database."""
         from tod_dagster.connections.sql.queries import is_closed
 
-        names = table.written if self.naming.blind_tables else table.folded
-        names, home = tuple(name or self.default_schema or "" for name in names), self.home(container)
+        names, home = tuple(name or self.default_schema or "" for name in table.folded), self.home(container)
         if len(names) == self.depth + 1 and names[0].casefold() == (self.own_name or "").casefold():
             names = names[1:]
         if len(names) > self.depth:

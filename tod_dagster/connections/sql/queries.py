@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
@@ -10,6 +10,8 @@ import sqlglot
 from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import ParseError, SqlglotError
 
+from tod_dagster.engine.column_lineage import trace_select
+from tod_dagster.engine.column_lineage.uses import Field, Find, Traced, doubted
 from tod_dagster.engine.parameters import Values, bound
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, excerpt
@@ -110,6 +112,22 @@ class Query:
             text = f"{text[: each.start]}{' ' * bool(before := prefix(each))}{before}{text[each.start :]}"
         return text
 
+    def traced(self, find: Find, names: Sequence[str] | None) -> Traced:
+        """`names` are the result's. Databases differ in where `*` puts the columns that a join merges."""
+        traced, tree = trace_select(self.text, self.dialect, find), self.tree
+        merges = any(each.args.get("using") or each.method == "NATURAL" for each in tree.find_all(exp.Join))
+        if not (merges and any(item.is_star for each in tree.find_all(exp.Select) for item in each.expressions)):
+            return traced if names is None else traced.named(names)
+        own = {(each.name or "").casefold(): each for each in traced.fields}
+        goes_by_place = tree.find(exp.SetOperation) or any(each.columns for each in tree.find_all(exp.TableAlias))
+        if names is None and not goes_by_place:
+            return traced
+        if not goes_by_place and len(own) == len(traced.fields) and all(each.casefold() in own for each in names or ()):
+            return replace(traced, fields=tuple(Field(name, own[name.casefold()].uses) for name in names or ()))
+        doubt = "Its `*` over a join with USING could not be followed. Name the columns."
+        fields = tuple(Field(name, doubted(traced.values)) for name in names or [None])
+        return replace(traced, fields=fields, unresolved=(*traced.unresolved, doubt))
+
     @property
     def is_ordered(self) -> bool:
         return self._ordering is not None
@@ -167,12 +185,13 @@ class Query:
             return self._folded(name) if self.dialect in ("postgres", "snowflake", "oracle") else name.name.lower()
 
         above = list(_ancestry(table))
+        around = set(map(id, above))
         for clause in filter(None, (each.args.get("with_") for each in above)) if not table.db else ():
             ctes = clause.expressions
-            own = next((at for at, cte in enumerate(ctes) if any(cte is each for each in above)), len(ctes))
+            own = next((at for at, cte in enumerate(ctes) if id(cte) in around), len(ctes))
             recurs = clause.args.get("recursive") or not _RULES[self.dialect].needs_recursive
             for at, cte in enumerate(ctes):
-                if identity(cte.args["alias"].this) != identity(table.this):
+                if cte.alias.lower() != table.name.lower() or identity(cte.args["alias"].this) != identity(table.this):
                     continue
                 within = (each for each in above if each.depth > cte.depth and each.arg_key == "expression")
                 in_later_part = any(isinstance(each.parent, exp.SetOperation) for each in within)

@@ -8,7 +8,6 @@ from sqlglot import exp
 from sqlglot.optimizer.annotate_types import annotate_types
 
 from tod_dagster.connections.sql.queries import Query
-from tod_dagster.engine.column_lineage import trace_select
 from tod_dagster.engine.column_lineage.uses import Traced
 from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.engine.types import TEXT
@@ -69,7 +68,7 @@ class Result:
         def find(written: Names) -> Traced:
             return Traced.table(repr(written), list(every[repr(written)]) if repr(written) in every else None)
 
-        traced = trace_select(tree.sql(self.query.dialect), self.query.dialect, find, names)
+        traced = Query(tree.sql(self.query.dialect), self.query.dialect, tree).traced(find, names)
         # Rows that a VALUES list or a function makes come from no column either.
         sources = (each.this for each in tree.find_all(exp.Table))
         makes_rows = tree.find(exp.Values, exp.Unnest) or any(isinstance(each, exp.Func) for each in sources)

@@ -48,8 +48,7 @@ def _queried(catalog: Catalog, source: Source, names: Sequence[str] | None, know
             return Traced((Field(None, (), is_many=True),), unresolved=(doubt,))
         return Traced.table(str(table), known[table].names if table in known else None)
 
-    query = query_of(catalog, source)
-    return trace_select(query.text, query.dialect, find, names)
+    return query_of(catalog, source).traced(find, names)
 
 
 def _names(catalog: Catalog, scan: Scan) -> list[str] | None:

@@ -17,7 +17,8 @@ import type { Proposal } from "./rules";
 async function addTo(types: NodeTypes, flow: string, address: string, rules: Values[]) {
   follow(flow, await fetchSaved(flow));
   const design = designIn(sessionOf(flow) as Session);
-  const [name, node] = Object.entries(design.nodes).find(([, each]) => each.dataset === escaped(address)) ?? [];
+  const [name, node] =
+    Object.entries(design.nodes).find(([, each]) => each.dataset === escaped(address) && !each.query) ?? [];
   if (!name) throw new Error(`${flow} reaches this dataset only as a part of another. Choose a new flow.`);
   const sink = node?.type === "sink" ? name : undefined;
   const next = extended(types, design, String(sink ? node?.input : name), ["validate", "rules"], rules, sink);
