@@ -189,7 +189,7 @@ def test_a_wrong_query_is_a_fault_of_its_setting(tod, sqlite):
         (source("workspace/orders.csv", query="SELECT 1 AS a"), "node of type sql"),
         (source("lite", query="DELETE FROM t"), "single SELECT"),
         (source("lite", query="SELECT ${n} AS a"), "there is no parameter n"),
-        (source("lite", query="SELECT 1 AS a", layout={"delimiter": ";"}), "Remove `layout`"),
+        (source("lite", query="SELECT 1 AS a", layout={"delimiter": ";"}), "Remove layout"),
         (source("lite/a/b", query="SELECT 1 AS a"), "Give the dataset as lite"),
     ):
         design.nodes = {"node": settings}

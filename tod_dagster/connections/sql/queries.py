@@ -125,8 +125,9 @@ class Query:
         if not goes_by_place and len(own) == len(traced.fields) and all(each.casefold() in own for each in names or ()):
             return replace(traced, fields=tuple(Field(name, own[name.casefold()].uses) for name in names or ()))
         doubt = "Its `*` over a join with USING could not be followed. Name the columns."
-        fields = tuple(Field(name, doubted(traced.values)) for name in names or [None])
-        return replace(traced, fields=fields, unresolved=(*traced.unresolved, doubt))
+        anything = Field(None, doubted(traced.values), is_many=True)
+        traced = replace(traced, fields=(anything,), unresolved=(*traced.unresolved, doubt))
+        return traced if names is None else traced.named(names)
 
     @property
     def is_ordered(self) -> bool:

@@ -25,6 +25,8 @@ def trace_source(
 ) -> Traced:
     """`names` are the columns that it gives. `coming` has the tables that flows will write, for a query."""
     scan = replace(source.narrow(catalog.scan(source.dataset)), columns=None, where=None)
+    # Only names are wanted, and finding types could run the whole query.
+    scan = replace(scan, where="1 = 0") if source.query else scan
     selection = scan.settings.get("selection")
     every = _names(catalog, scan) if source.columns and (source.where or source.query or selection) else names
     table = Traced.table(str(source.dataset), every or names)

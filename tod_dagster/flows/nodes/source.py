@@ -14,6 +14,7 @@ from tod_dagster.flows.nodes.settings import DatabaseQuery, LayoutSettings
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.messages import Setting
 
 
 class Source(Node):
@@ -69,7 +70,7 @@ class Source(Node):
         if not self.query:
             return self
         if self.layout:
-            raise TodError("a query has no read settings, which are for files. Remove `layout`.")
+            raise TodError("a query has no read settings, which are for files. Remove ", Setting("layout", "node"), ".")
         named = named_by(project, self.dataset, template, self.query, self._values)
         source = self.model_copy(update={"dataset": named.container})
         source._named = named
