@@ -135,7 +135,9 @@ def test_postgresql_keeps_a_query_from_writing_and_from_missing_rows(tod, postgr
 
 
 def test_mysql_gives_computed_values_exactly(tod, connect):
-    connect("mysql").sql(
+    maria = connect("mysql")
+    tod("connect", "any", f"sqlalchemy+{maria.url}")
+    maria.sql(
         "CREATE TABLE t (b boolean, e enum('z', 'a'), u bigint unsigned, f float, w decimal(38,0), "
         "s varchar(3) charset cp1250)",
         f"INSERT INTO t VALUES (1, 'a', {2**64 - 1}, 1.2345678, {10**38 - 1}, x'81'), (0, 'z', 1, 0, 1, 'a')",
@@ -154,6 +156,7 @@ def test_mysql_gives_computed_values_exactly(tod, connect):
     assert read(tod, "db", "SELECT sum(w) AS w FROM t")[1] == [(str(10**38),)]
     assert read(tod, "db", "SELECT b FROM t UNION SELECT 7 ORDER BY 1 DESC")[1] == [(7,), (1,), (0,)]
     assert "not all are characters" in refusal(tod, "db", "SELECT concat(s, 'a') AS s FROM t")
+    assert "not all are characters" in refusal(tod, "any", "SELECT s AS other FROM t")
 
 
 def test_snowflake_heeds_the_masks_that_a_query_meets_and_tells_of_a_lost_order(tod, connect):

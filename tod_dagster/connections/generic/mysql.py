@@ -53,13 +53,21 @@ class GenericMySQLSession(GenericSession):
         return sum(counts.values()) - sent
 
     def check_readable(self, scan: Scan, schema: Schema, source: str) -> None:
-        (found,) = self.execute(subqueries.about_types("charset", [self.quote(name) for name in schema.names], source))
-        for name, charset in zip(schema.names, found, strict=True):
-            if charset != "binary" and charset not in charsets.EXACT:
+        for name, charset in self._charsets(scan, schema, source):
+            if name in schema.names and charset and charset not in charsets.EXACT:
                 column = self.quote(name)
                 lossy = f"SELECT hex(left({column}, 100)) FROM {source} WHERE {charsets.loses_characters(column)}"
                 if lost := self.execute(self.limited(lossy, 1)):
                     raise charsets.unreadable(scan.address, name, charset, lost[0][0])
+
+    def _charsets(self, scan: Scan, schema: Schema, source: str) -> list[tuple[Any, ...]]:
+        if scan.query:
+            (found,) = self.execute(subqueries.about_types("charset", list(map(self.quote, schema.names)), source))
+            return list(zip(schema.names, found, strict=True))
+        return self.execute(
+            "SELECT column_name, character_set_name FROM information_schema.columns "
+            f"WHERE table_schema = database() AND table_name = {self.literal(scan.address.name)}"
+        )
 
     def keeping_order(self, select: str, query: "Query") -> str:
         return subqueries.in_order(select, query)
