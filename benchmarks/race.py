@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks import data, indexed
+from benchmarks import data, indexed, warehouse
 from benchmarks.copies import CONTENDERS, Copy, Track
 from benchmarks.measuring import TOD, Usage, apart, measured, print_table
 
@@ -25,7 +25,7 @@ COPIES = {
     "postgresql-postgresql": ("PostgreSQL", "PostgreSQL", 0.6),
 }
 """Each with the most that tod may take of dlt's time."""
-JOBS = (*COPIES, "jsonl-parquet", "mariadb-postgresql", "tables", "flow", "start", "definitions", "memory")
+JOBS = (*COPIES, "jsonl-parquet", "mariadb-postgresql", "tables", "flow", "warehouse", "start", "definitions", "memory")
 MOST_MEGABYTES = 600
 PANDAS_ROWS = 100_000
 """With PostgreSQL at either end, pandas would take minutes and many gigabytes at the full size."""
@@ -132,6 +132,9 @@ class Race:
             sys.exit(f"{title}: the results differ.")
         most = 1.1 * theirs.wall + 3
         self.judge(title, f"{ours.wall:.1f} s", f"{most:.1f} s: 1.1 of bare DuckDB's time, plus 3 s", ours.wall <= most)
+
+    def warehouse(self) -> None:
+        warehouse.race(self, 2 * self.rows)
 
     def start(self) -> None:
         project, csv = self.track.project(), self.track.file(data.TIDY, 1000)

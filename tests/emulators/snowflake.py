@@ -116,7 +116,8 @@ def for_duckdb(conn, tree):
     """Plain statements skip fakesnow's own translation, which takes NUMBER(38,0) for BIGINT and has no nanoseconds."""
 
     def translated(node):
-        if isinstance(node, exp.DataType):
+        # DuckDB's functions take no decimal as a position or a count.
+        if isinstance(node, exp.DataType) and not (node.is_type("int") and isinstance(node.parent, exp.Cast)):
             return exp.DataType(this=exp.DType.USERDEFINED, kind=respelled(STORED, spelling(node)))
         if isinstance(node, exp.Identifier) and not node.quoted:
             return exp.to_identifier(node.name.upper(), quoted=True)
@@ -266,6 +267,9 @@ def run(cursor, sql):
         return answer(cursor, [{"status": f"Copy executed with {len(files)} files processed."}])
     sql = re.sub(r"""TO_VARCHAR\(("(?:[^"]|"")+"), """, r"memory.main.formatted(\1::VARCHAR, ", sql)
     sql = re.sub(rf"\b({'|'.join(FUNCTIONS)})\(", lambda found: f"memory.main.{FUNCTIONS[found[1]]}(", sql)
+    sql = re.sub(r"TABLE\(RESULT_SCAN\('(.*?)'\)\)", r'memory.main."\1"', sql)
+    sql = sql.replace("octet_length(", "strlen(")
+    sql = re.sub(r"""COLLATE\(("(?:[^"]|"")+"), ''\)""", r"\1", sql)
     tree = sqlglot.parse_one(sql, read="snowflake")
     if isinstance(tree, exp.Drop) and tree.kind == "DATABASE":
         duck.execute(f"USE memory; DETACH {tree.find(exp.Table).name}")
@@ -285,6 +289,9 @@ def run(cursor, sql):
         raise duckdb.Error("Statement reached its statement or warehouse timeout")
     overwrite = isinstance(tree, exp.Insert) and tree.args.pop("overwrite", False)
     sql = for_duckdb(conn, tree)
+    if sql.startswith('WITH "tod '):
+        duck.execute(f'CREATE TABLE memory.main."{cursor._sfqid}" AS {sql}')
+        sql = f'FROM memory.main."{cursor._sfqid}"'
     if overwrite:
         try:
             duck.execute(f"BEGIN; DELETE FROM {quoted(path_of(conn, tree.find(exp.Table)))}; {sql}")

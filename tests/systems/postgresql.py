@@ -86,8 +86,11 @@ class PostgreSQL(System, kind="postgresql"):
         with psycopg.connect(url(self.own_port, "postgres"), autocommit=True) as connection:
             connection.execute(statement)
 
+    def connected(self):
+        return psycopg.connect(url(self.own_port, self.database), autocommit=True)
+
     def sql(self, *statements):
-        with psycopg.connect(url(self.own_port, self.database), autocommit=True) as connection:
+        with self.connected() as connection:
             cursor = [connection.execute(statement) for statement in statements][-1]
             return cursor.fetchall() if cursor.description else []
 

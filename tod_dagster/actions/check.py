@@ -38,6 +38,8 @@ class Findings:
     notices: list[str] = field(default_factory=list)
     faults: list[dict[str, str | None]] = field(default_factory=list)
     """The errors in flows once more, with the flow, the node and the setting apart."""
+    placements: list[dict[str, str | None]] = field(default_factory=list)
+    """Under `engine: database`: each flow and node, with its `engine`, its `connection` and the `reason`."""
     checked: dict[str, int] = field(default_factory=dict)
     """How many documents of each kind there are."""
 
@@ -86,6 +88,10 @@ def _check_documents(project: Project) -> Findings:
         findings.errors += [fault.at(flow.where) for fault in checked.faults]
         findings.notices += [notice.at(flow.where) for notice in checked.notices]
         findings.faults += [{"flow": flow.name, **asdict(fault)} for fault in checked.faults]
+        findings.placements += (
+            {"flow": flow.name, "node": name, "engine": "database" if each.connection else "duckdb", **asdict(each)}
+            for name, each in checked.placements.items()
+        )
     findings.errors += automation_faults(library).values()
     update_edges(catalog, library, sampled)
     findings.errors += term_faults(catalog, library, coming)

@@ -2,12 +2,13 @@
 
 import sys
 from dataclasses import asdict
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tod_dagster.cli.output import AsJson, say, say_json, tell, tell_notices
+from tod_dagster.cli.output import AsJson, say, say_json, say_table, tell, tell_notices
 from tod_dagster.project.errors import UsageError, counted
 
 
@@ -102,6 +103,10 @@ def check(as_json: AsJson = False) -> None:
     else:
         checked = ", ".join(counted(number, kind) for kind, number in findings.checked.items())
         say(f"Checked {checked}: {counted(len(findings.errors), 'problem') if findings.errors else 'all is well'}.")
+        for flow, own in groupby(findings.placements, lambda each: each["flow"]):
+            say(f"Flow {flow}, with engine: database")
+            rows = [(str(each["node"]), each["connection"] or "DuckDB", str(each["reason"])) for each in own]
+            say_table([("Node", "Runs in", "Why"), *rows], indent="  ")
         tell_notices(findings.notices)
     _end_with(findings.errors)
 

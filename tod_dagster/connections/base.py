@@ -22,6 +22,7 @@ from tod_dagster.project.models import Model
 
 if TYPE_CHECKING:
     from tod_dagster.connections.change_log import ChangeLog
+    from tod_dagster.connections.sql.warehouse import Warehouse
     from tod_dagster.engine.fit import Fit
     from tod_dagster.engine.rows import Packed, Rows
     from tod_dagster.engine.spool import Workbench
@@ -162,6 +163,14 @@ class Connection(Model):
         rows.close()
         return rows.schema
 
+    def reads_by_column(self, scan: Scan) -> bool:
+        """Whether a scan's `unused` columns cost nothing, and `describe` knows them all."""
+        return False
+
+    def outline(self, scan: Scan) -> Schema:
+        """The same, for a reader that may have the right to only some of them."""
+        return self.describe(scan)
+
     @abstractmethod
     def read(self, scan: Scan, limit: int | None = None, prove: bool = False) -> "Rows":
         """The rows. Without `prove`, the stream may raise `Widened`."""
@@ -222,6 +231,10 @@ class Connection(Model):
 
     def recall(self, path: Names, name: str) -> str | None:
         """A fact that a write has kept with a target."""
+        return None
+
+    def warehouse(self) -> "Warehouse | None":
+        """Itself as the engine of a flow, if it can be one."""
         return None
 
     def change_log(self, name: str) -> "ChangeLog | None":

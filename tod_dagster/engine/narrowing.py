@@ -19,8 +19,9 @@ def narrowed(rows: Rows, scan: Scan) -> Rows:
         rows = query(rows, select, "source", where)
     if scan.since:
         rows = since(rows, scan.since)
-    if scan.columns:
-        schema = rows.schema.select(scan.columns, str(scan.address))
+    if scan.columns or scan.unused:
+        names = [name for name in scan.columns or rows.schema.names if name not in scan.unused]
+        schema = rows.schema.select(names, str(scan.address))
         rows = rows.map(schema, lambda batch: batch.select(schema.names))
     return rows
 

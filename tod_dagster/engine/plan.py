@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from tod_dagster.engine.algebra.remote import Remote
 from tod_dagster.engine.column_lineage.uses import Traced
 from tod_dagster.engine.rows import BATCH_BYTES, BATCH_ROWS, Rows
 from tod_dagster.engine.scan import Scan
@@ -19,7 +20,7 @@ from tod_dagster.engine.sql.quoting import quoted
 from tod_dagster.project.errors import TodError, full_disk, listed
 from tod_dagster.project.messages import Message
 
-_OWN_FAULT = "<tod>"
+OWN_FAULT = "<tod>"
 _FUSED_STEPS = 32
 """DuckDB binds a view anew inside each view above it, and refuses some hundreds of levels."""
 
@@ -29,12 +30,12 @@ def failing(message: str) -> str:
 
     error() would count as a side effect, and so bar its expression from being used by alias.
     """
-    return f"CAST('{_OWN_FAULT}' || {message} || '{_OWN_FAULT}' AS BOOLEAN)"
+    return f"CAST('{OWN_FAULT}' || {message} || '{OWN_FAULT}' AS BOOLEAN)"
 
 
 def own_fault(error: Exception) -> str | None:
     """The message of a `failing` condition, if one stopped the query."""
-    pieces = str(error).split("\n\nLINE ")[0].split(_OWN_FAULT)
+    pieces = str(error).split("\n\nLINE ")[0].split(OWN_FAULT)
     return pieces[1] if len(pieces) > 2 else None
 
 
@@ -89,6 +90,8 @@ class Plan:
     findings: tuple[Finding, ...] = ()
     traced: Traced | None = None
     """In a run, the datasets' columns that the output comes from."""
+    remote: Remote | None = None
+    """The output, where a database computes it. It then has no steps."""
 
     @classmethod
     def of(cls, name: str, rows: Scan | Spool) -> "Plan":
@@ -106,6 +109,8 @@ class Plan:
 
     @property
     def schema(self) -> Schema:
+        if self.remote:
+            return self.remote.schema
         own = (step.schema for step in self.steps if step.name == self.output)
         return next(own, None) or self.spools[self.output].schema
 

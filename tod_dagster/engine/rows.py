@@ -71,6 +71,22 @@ class Packed(Rows):
     """Two tables of one form give the same bytes for the same values, and only for those."""
 
 
+@dataclass(frozen=True)
+class Resident(Rows):
+    """Rows that stay in the database which computed them, for a table there. They have no batches."""
+
+    source: str = ""
+    """What follows FROM."""
+    order_by: str = ""
+    values: Mapping[str, str] = field(default_factory=dict)
+    """The SQL of each column."""
+
+    def select(self, declared: Iterable[str]) -> str:
+        """As these types."""
+        casts = (f"CAST({self.values[name]} AS {type})" for name, type in zip(self.schema.names, declared, strict=True))
+        return f"SELECT {', '.join(casts)} FROM {self.source}{self.order_by}"
+
+
 class Unpackable(Exception):
     """These rows cannot travel packed. Nothing is written, and they can still travel as values."""
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, TypeVar
 
 from tod_dagster.engine.backlog import Backlog
 from tod_dagster.engine.parameters import Value
 from tod_dagster.engine.schema import Column
 from tod_dagster.project.address import Address
+
+C = TypeVar("C", int, str)
 
 MEMBERS = "members"
 """Among read settings, those of the files and sheets inside the dataset, each by its path there."""
@@ -32,6 +35,20 @@ class Among:
     keys: frozenset[tuple[str, ...]]
 
 
+class Test(NamedTuple, Generic[C]):
+    """A column, by its name or its position, against constants."""
+
+    column: C
+    type: str
+    operator: str
+    """A comparison, `in`, `like`, `is null`, or one of those with `not`."""
+    values: tuple[str, ...] = ()
+
+
+Tests = tuple[tuple[Test[str], ...], ...]
+"""A row passes one test of each group."""
+
+
 @dataclass(frozen=True)
 class Scan:
     address: Address
@@ -46,6 +63,10 @@ class Scan:
     """Whether a table may be read although a policy could hide or mask some of it."""
     among: Among | None = None
     """A table gives at least these rows. Its collation may let more through."""
+    unused: tuple[str, ...] = ()
+    """Columns that a flow has no use for. Where the dataset `reads_by_column`, it leaves them out."""
+    tests: Tests = ()
+    """A table gives at least the rows that pass these."""
     values: Mapping[str, Value] = field(default_factory=dict)
     """The parameters that `where` and `query` may name."""
     query: str | None = None

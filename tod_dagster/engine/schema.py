@@ -73,3 +73,11 @@ class Schema:
                 hint = nearest(name, known) or f" Its columns are {listed(known, 20)}."
                 raise TodError(f"{where} has no column {name}.{hint}")
         return Schema(tuple(known[name] for name in chosen), self.key if set(self.key) <= set(chosen) else ())
+
+    def without(self, names: Iterable[str]) -> "Schema":
+        gone = set(names)
+        return self.select((name for name in self.names if name not in gone), "") if gone else self
+
+    def within(self, whole: "Schema") -> "Schema":
+        """A schema of more columns, with these in place of its own. Any that it lacks come last."""
+        return replace(whole, columns=tuple({column.name: column for column in (*whole, *self)}.values()))

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -79,6 +79,8 @@ class Spool:
     notices: tuple[Stored, ...] = ()
     stamp: str | None = None
     """The state of a file that is the source's own, which another program could write into."""
+    stored: tuple[str, ...] | None = None
+    """The columns that the file has, if not all. Nothing uses the others, which are NULL."""
 
     @property
     def sql(self) -> str:
@@ -87,11 +89,18 @@ class Spool:
 
     def sql_of(self, *indexes: int) -> str:
         """The same with only these columns, which is much quicker to bind when there are hundreds."""
-        columns = ", ".join(f"c{index}::{self.schema.columns[index].type} AS c{index}" for index in indexes)
+        places = {} if self.stored is None else {name: index for index, name in enumerate(self.schema.names)}
+        kept = range(len(self.schema)) if self.stored is None else map(places.__getitem__, self.stored)
+        held = {index: f"c{index}" for index in kept}
+        columns = (f"{held.get(index, 'NULL')}::{self.schema.columns[index].type} AS c{index}" for index in indexes)
         file = f"read_parquet({literal(str(self.path))}, hive_partitioning = false)"
-        return (
-            f"(SELECT {columns} FROM {file} AS stored({', '.join(f'c{index}' for index in range(len(self.schema)))}))"
-        )
+        return f"(SELECT {', '.join(columns)} FROM {file} AS stored({', '.join(held.values())}))"
+
+    def within(self, whole: Schema) -> "Spool":
+        """As the rows of a schema that has more columns."""
+        if set(whole.names) <= set(self.schema.names):
+            return self
+        return replace(self, schema=self.schema.within(whole), stored=tuple(self.schema.names))
 
     def read(self, bench: Workbench, query: str | None = None, *others: "Spool") -> Rows:
         """The rows, or those of a query that gives the same columns."""

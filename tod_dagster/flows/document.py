@@ -11,7 +11,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from tod_dagster.engine.parameters import NAME, Value, filled, names_in
 from tod_dagster.flows.faults import Fault, Remark, blaming
-from tod_dagster.flows.flow import Arguments, Flow
+from tod_dagster.flows.flow import Arguments, Engine, Flow
 from tod_dagster.flows.nodes.base import Node
 from tod_dagster.flows.nodes.filling import Scope, fill, filled_address
 from tod_dagster.flows.nodes.registry import NODES
@@ -43,6 +43,8 @@ Default = Annotated[str | bool | int | float, BeforeValidator(_one_value)]
 class FlowDocument(Model):
     description: str | None = None
     """What it is for, in your words."""
+    engine: Engine = "duckdb"
+    """With `database`, PostgreSQL or Snowflake runs each node whose values it is known to compute as DuckDB does."""
     keep_inputs: NonNegativeInt = 0
     """How many of its last runs keep what their sources read, so that their rows can still be traced."""
     automation: Automation | None = None
@@ -103,6 +105,7 @@ def draft_from(project: Project, name: str, values: Mapping[str, object], argume
     whole = Flow(checked_name(name, "flow"), where, nodes, document.description, templates=templates)
     whole = replace(whole, keep_inputs=document.keep_inputs, automation=document.automation, document=values)
     whole = replace(whole, defaults=defaults, partitions=document.partitions, formerly=document.formerly)
+    whole = replace(whole, engine=document.engine)
     scope = Scope(whole.values(arguments or Arguments()))
     if arguments:
         given = {key: scope.values[key].text for key in defaults}

@@ -5,13 +5,14 @@ The rest stays SQL, and is fused into its one reader.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tod_dagster.engine.algebra.remote import Remote
 from tod_dagster.engine.plan import Finding, Plan, Step, merged
 from tod_dagster.engine.spool import Spool, Workbench
-from tod_dagster.flows.compiler.compiling import Learned, compile_node, inputs_of
+from tod_dagster.flows.compiler.compiling import CompiledNode, Learned, compile_node, inputs_of
 from tod_dagster.flows.compiler.select import Relation, Tally
 from tod_dagster.flows.faults import Fault, Remark
 from tod_dagster.flows.flow import Flow
@@ -21,6 +22,18 @@ from tod_dagster.project.messages import Message, Place
 
 _EXAMPLES = 3
 
+Count = tuple[int, list[str | None]]
+"""How many rows a tally has found, and a few examples."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a node runs under `engine: database`."""
+
+    connection: str | None
+    """Without one DuckDB runs it, or for a source and a sink the rows pass through tod."""
+    reason: str
+
 
 @dataclass(frozen=True)
 class Executed:
@@ -28,15 +41,14 @@ class Executed:
     """For each output that has a reader."""
     steps: tuple[Step, ...]
     learned: Learned
+    placement: Placement | None = None
 
 
-def source_plan(flow: Flow, name: str, pinned: Spool) -> Plan:
-    if len(flow.sources) > 1:
-        dataset = flow.sources[name].dataset
-        pinned = replace(pinned, notices=tuple(map(dataset.about, pinned.notices)))
-    if name in flow.unmasked:
-        pinned = replace(pinned, notices=tuple(map(unquoted, pinned.notices)))
-    return replace(Plan.of(name, pinned), ordered=flow.sources[name].is_ordered)
+def source_plan(flow: Flow, name: str, rows: Spool | Remote) -> Plan:
+    notices = map(flow.sources[name].dataset.about, rows.notices) if len(flow.sources) > 1 else rows.notices
+    rows = replace(rows, notices=tuple(map(unquoted, notices) if name in flow.unmasked else notices))
+    plan = Plan({}, (), name, remote=rows) if isinstance(rows, Remote) else Plan.of(name, rows)
+    return replace(plan, ordered=flow.sources[name].is_ordered)
 
 
 def execute_node(
@@ -71,41 +83,43 @@ def execute_node(
             if database.sql(f"SELECT 1 FROM {proviso.rows.sql} WHERE {proviso.where} LIMIT 1").fetchall():
                 raise Fault(proviso.fault, flow.where)
 
-    uses = Counter({link: readers[link] for link in compiled.outputs})
-    uses.update(tally.rows.name for tally in compiled.tallies)
-    for step in reversed(compiled.steps):
-        uses.update(step.reads if uses[step.name] else ())
+    uses = compiled.uses(readers)
     for each in (*given, *(step.name for step in compiled.steps)):
         if uses[each] > 1:
             plan = plan.pinned(each, bench, folder)
 
-    findings = [Finding(name, _with_setting(each)) for each in compiled.notices]
-    for tally, finding in _counted(name, compiled.tallies, plan, bench):
-        # A broken rule travels on to the sinks, which report it as a check before they stop.
-        if finding.stops and not finding.rule:
-            raise Fault(Remark(finding.text, name, tally.setting), flow.where)
-        if finding.rows or finding.rule:
-            findings.append(replace(finding, text=unquoted(finding.text)) if name in flow.unmasked else finding)
+    findings = findings_of(flow, name, compiled, counted(compiled.tallies, plan, bench))
     plan = replace(plan, findings=(*plan.findings, *findings))
     read = {link: rows for link, rows in compiled.outputs.items() if readers[link]}
     plans = {link: replace(plan.upto(link), ordered=rows.ordered) for link, rows in read.items()}
     return Executed(plans, compiled.steps, learned)
 
 
+def findings_of(flow: Flow, name: str, compiled: CompiledNode, counts: Iterable[Count]) -> list[Finding]:
+    """`counts` has one for each tally."""
+    findings = [Finding(name, _with_setting(each)) for each in compiled.notices]
+    for tally, (rows, values) in zip(compiled.tallies, counts, strict=True):
+        text = tally.say(rows, ", ".join(map(excerpt, values or [None]))) if rows else ""
+        # A broken rule travels on to the sinks, which report it as a check before they stop.
+        if tally.stops and rows and not tally.rule:
+            raise Fault(Remark(text, name, tally.setting), flow.where)
+        if rows or tally.rule:
+            said = unquoted(text) if name in flow.unmasked else text
+            findings.append(Finding(name, said, rows, tally.rule, tally.stops and rows > 0))
+    return findings
+
+
 def _with_setting(notice: Remark) -> str:
     return Message(Place(setting=notice.setting), ": ", notice.message) if notice.setting else notice.message
 
 
-def _counted(node: str, tallies: tuple[Tally, ...], plan: Plan, bench: Workbench) -> list[tuple[Tally, Finding]]:
+def counted(tallies: Sequence[Tally], plan: Plan, bench: Workbench) -> list[Count]:
     if not tallies:
         return []
-    found = []
+    queries = (
+        f"SELECT coalesce(sum(n), 0), min(example, {_EXAMPLES}) FROM (SELECT CAST({tally.example} AS VARCHAR) "
+        f"AS example, count(*) AS n FROM {tally.rows.sql} WHERE {tally.where} GROUP BY 1)"
+        for tally in tallies
+    )
     with plan.upto(*(tally.rows.name for tally in tallies)).opened(bench) as database:
-        for tally in tallies:
-            ((rows, values),) = database.sql(
-                f"SELECT coalesce(sum(n), 0), min(example, {_EXAMPLES}) FROM (SELECT CAST({tally.example} AS VARCHAR) "
-                f"AS example, count(*) AS n FROM {tally.rows.sql} WHERE {tally.where} GROUP BY 1)"
-            ).fetchall()
-            text = tally.say(rows, ", ".join(map(excerpt, values or [None]))) if rows else ""
-            found.append((tally, Finding(node, text, rows, tally.rule, tally.stops and rows > 0)))
-    return found
+        return [(rows, values or []) for each in queries for rows, values in database.sql(each).fetchall()]

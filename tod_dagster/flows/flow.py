@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from tod_dagster.engine.parameters import Values, names_in
 from tod_dagster.engine.slice import Slice
@@ -20,6 +20,8 @@ from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.messages import Place, joined
 from tod_dagster.project.saving import digest
+
+Engine = Literal["duckdb", "database"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Flow:
     keep_inputs: int = 0
     """How many of its last runs keep what their sources read, for traces."""
     automation: Automation | None = None
+    engine: Engine = "duckdb"
     document: Mapping[str, object] = field(default_factory=dict)
     """What it was made from."""
     formerly: tuple[str, ...] = ()

@@ -13,6 +13,7 @@ from tod_dagster.connections.folder import Folder
 from tod_dagster.engine.scan import Scan
 from tod_dagster.engine.spool import Spool, Workbench, stamp_of
 from tod_dagster.engine.sql.quoting import literal
+from tod_dagster.layouts.file import File
 from tod_dagster.layouts.parquet import metadata_of
 from tod_dagster.layouts.writers.calendars import Julian
 from tod_dagster.project.saving import digest
@@ -21,12 +22,17 @@ from tod_dagster.project.settings import Limits
 _PROBE_ROWS = 1000
 
 
-def in_place(catalog: Catalog, scan: Scan, bench: Workbench, folder: Path, name: str) -> Spool | None:
+def lies_here(catalog: Catalog, scan: Scan) -> File | None:
+    """The one local Parquet file that a scan takes whole, if that is all it does."""
     connection = catalog.holder(scan.address)
     if scan.where or scan.columns or scan.settings.keys() - Limits.model_fields.keys():
         return None
     file = connection.file(scan.address.path) if isinstance(connection, Folder) else None
-    if file is None or file.part or not file.name.endswith(".parquet"):
+    return file if file and not file.part and file.name.endswith(".parquet") else None
+
+
+def in_place(catalog: Catalog, scan: Scan, bench: Workbench, folder: Path, name: str) -> Spool | None:
+    if not (file := lies_here(catalog, scan)):
         return None
     path = folder / f"{digest(name, 'link')}.parquet"
     with suppress(OSError, pa.ArrowException, duckdb.Error):

@@ -4,13 +4,14 @@ import json
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, TypeAdapter
 
 from tod_dagster.engine.fingerprint import FIRST_ALGORITHM, algorithm
-from tod_dagster.engine.scan import Scan
+from tod_dagster.engine.scan import Scan, Tests
 from tod_dagster.engine.slice import Slice
 from tod_dagster.engine.spool import Spool, spool
 from tod_dagster.flows.document import draft_from
@@ -18,6 +19,8 @@ from tod_dagster.flows.flow import Arguments, Flow
 from tod_dagster.flows.masking import copied
 from tod_dagster.flows.nodes.sink import Sink
 from tod_dagster.flows.pinning import Pinned, content_of, pin_records, stamp_of, widened
+from tod_dagster.flows.pushdown.needs import Needed
+from tod_dagster.flows.pushdown.running import narrowly
 from tod_dagster.flows.run import Progress, Run
 from tod_dagster.flows.writing.modes import fit_of
 from tod_dagster.flows.writing.spelling import as_written
@@ -37,6 +40,11 @@ class SourceState(Model):
     """Of a table's rows. For a plain copy, the sink's fingerprint stands in."""
     bound_for: str | None = None
     """That of a masked copy's scan."""
+    unused: tuple[str, ...] = ()
+    tests: Tests = ()
+    """With `unused`, what was left in a table, and so is not in `content`."""
+    is_resident: bool = False
+    """Whether its rows stayed in their database, so that nothing is known of them."""
 
 
 class Provenance(Model):
@@ -82,7 +90,7 @@ class _Recorded(Project):
         return self.documents.get(self.where(kind, name)) or super().read(kind, name)
 
 
-def pin_source(run: Run, flow: Flow, name: str, scratch: Path, may_stream: bool) -> Scan | Spool:
+def pin_source(run: Run, flow: Flow, name: str, scratch: Path, may_stream: bool, needed: Needed | None) -> Scan | Spool:
     """A source's rows for a run, or its scan if they can stream. Its state is left in `scratch` for the sinks."""
     source, stem = flow.sources[name], _stem(flow.name, name)
     scan = source.narrow(run.catalog.scan(source.dataset))
@@ -93,14 +101,18 @@ def pin_source(run: Run, flow: Flow, name: str, scratch: Path, may_stream: bool)
         scan = _as_copied(run, scan, sink) if sink else scan
         rows = _pin_to_keep(run, scan, scratch / stem)
     elif not sink:
-        scan = _as_masked(run, flow, name, scan)
-        rows = run.pin(scan, scratch, stem)
+        scan, pin = _as_masked(run, flow, name, scan), partial(run.pin, folder=scratch, name=stem)
+        scan, rows = narrowly(scan, needed, pin) if needed else (scan, pin(scan))
     content = content_of(rows, run.bench) if isinstance(rows, Spool) and not stamp else None
     if isinstance(rows, Scan) and sink and not may_stream:
         rows = run.pin(replace(scan, bound_for=run.catalog.holder(sink.dataset).kind), scratch, stem)
     state = SourceState(settings=_plain(dict(scan.settings)), stamp=stamp, content=content, bound_for=scan.bound_for)
-    save_text(scratch / f"{stem}.json", state.model_dump_json())
-    return rows
+    keep_state(flow, name, scratch, state.model_copy(update={"unused": scan.unused, "tests": scan.tests}))
+    return rows.within(needed.schema) if isinstance(rows, Spool) and needed and scan.unused else rows
+
+
+def keep_state(flow: Flow, source: str, scratch: Path, state: SourceState) -> None:
+    save_text(scratch / f"{_stem(flow.name, source)}.json", state.model_dump_json())
 
 
 def provenance_of(flow: Flow, sink: str, write: Staged, scratch: Path) -> Provenance:
@@ -126,7 +138,7 @@ def provenance_of(flow: Flow, sink: str, write: Staged, scratch: Path) -> Proven
         names=names,
         rows=write.in_source if write.sink.keeps_in_step else write.written.rows,
         algorithm=algorithm(),
-        sums=() if write.sink.keeps_in_step else tuple(map(str, write.written.sums)),
+        sums=() if write.sink.keeps_in_step or write.delivery.held else tuple(map(str, write.written.sums)),
         rewrote=write.write.rewrites or write.sink.mode in ("create", "mirror"),
         code={name: code for name in flow.upstream(sink) if (code := flow.nodes[name].code_digest())},
         arguments=flow.arguments,

@@ -33,6 +33,8 @@ class File:
     max_expansion: int = Limits.model_fields["max_expansion"].default
     version: str = ""
     """What its store called the content when the file was found."""
+    unused: tuple[str, ...] = field(default=(), compare=False)
+    """Columns that its reader will drop, so a layout may give NULL in them."""
     backlog: Backlog | None = field(default=None, compare=False)
     """Given for a reading of all its rows, by a caller that wants their final types from the start."""
 

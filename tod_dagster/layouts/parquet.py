@@ -77,7 +77,7 @@ class Parquet(TypedLayout):
             with reading(file, "Parquet"), file.open() as source:
                 parquet = _opened(source, footer)
                 if not old:
-                    yield from _batches(parquet, limit)
+                    yield from _batches(parquet, limit, file.unused)
                     return
                 for batch, exact in _in_both_units(source, parquet, old, limit):
                     for index, array in exact.items():
@@ -185,12 +185,18 @@ def _batch_rows(footer: Any) -> int:
     return min(sizes, default=BATCH_ROWS)
 
 
-def _batches(parquet: Any, limit: int | None) -> Iterator[pa.RecordBatch]:
+def _batches(parquet: Any, limit: int | None, unused: Collection[str] = ()) -> Iterator[pa.RecordBatch]:
     """The footer understates the size of dictionary-encoded text, so each batch sets the length of the next."""
     most = min(_batch_rows(parquet.metadata), limit or BATCH_ROWS)
     # At worst, each of the first rows repeats one value that fills its whole group.
     largest = max((group.total_byte_size for group in _groups(parquet.metadata)), default=0)
-    for batch in parquet.iter_batches(min(most, _PROBE_ROWS, max(8, 32 * BATCH_BYTES // (largest + 1)))):
+    first, arrow = min(most, _PROBE_ROWS, max(8, 32 * BATCH_BYTES // (largest + 1))), parquet.schema_arrow
+    chosen = [name for name in arrow.names if name not in unused] or arrow.names[:1]
+    is_whole = len(chosen) == len(arrow) or len(set(arrow.names)) < len(arrow)
+    for batch in parquet.iter_batches(first, columns=None if is_whole else chosen):
+        if not is_whole:
+            arrays = [batch[each.name] if each.name in chosen else pa.nulls(len(batch), each.type) for each in arrow]
+            batch = pa.RecordBatch.from_arrays(arrays, schema=arrow)
         parquet.reader.set_batch_size(min(most, rows_per_batch(batch.num_rows, weight(batch))))
         yield batch
 

@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from tod_dagster.connections.definitions import Definition, Definitions
 from tod_dagster.connections.duckdb import types
+from tod_dagster.connections.sql import sifting
 from tod_dagster.connections.sql.session import Session, Table
 from tod_dagster.engine.fit import Fit, Landing, as_text, unchanged
 from tod_dagster.engine.rows import Rows
-from tod_dagster.engine.scan import Scan
+from tod_dagster.engine.scan import Scan, Test
 from tod_dagster.engine.schema import Column, Native, Schema
 from tod_dagster.engine.types import TEXT, is_nested
 from tod_dagster.engine.values.arrow import bounded, rows_per_batch
@@ -110,6 +111,15 @@ class DuckDBSession(Session):
         """A NULL that has no type becomes an INTEGER, as in a view."""
         described = self.execute(f"DESCRIBE {select}")
         return [_column(name, "INTEGER" if native == '"NULL"' else native, True) for name, native, *_ in described]
+
+    def sift(self, column: Column, test: Test[str]) -> str | None:
+        """A constant would take the type of a coarser column, such as a TIMESTAMP_S."""
+        if not column.native or column.native.type != column.type:
+            return None
+        name = self.quote(column.name)
+        if column.type in ("BOOLEAN", "FLOAT", "DOUBLE"):
+            return sifting.spelled(name, test, self.literal)
+        return sifting.of_plain(self, column, test)
 
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         """Always on all the rows: a pass over a few local columns costs less than starting over."""

@@ -28,6 +28,7 @@ from tod_dagster.layouts.file import DELTA_LOG, File, TableFolder
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import Forbidden, TodError, changed, from_system, listed
 from tod_dagster.project.messages import Command, Option
+from tod_dagster.project.settings import Limits
 
 if TYPE_CHECKING:
     from tod_dagster.engine.spool import Workbench
@@ -296,11 +297,19 @@ class FileTree(Connection):
         reasons = {"their names suggest no layout": others, "they are hidden, or links that are not followed": hidden}
         return files, [f"Passed over, as {reason}: {listed(names)}." for reason, names in reasons.items() if names]
 
+    def reads_by_column(self, scan: Scan) -> bool:
+        """Settings and a `where` may use any column."""
+        if scan.where or scan.settings.keys() - Limits.model_fields.keys():
+            return False
+        return all(isinstance(each, TableFolder) or each.name.endswith(".parquet") for each in self.files(scan)[0])
+
     def read(self, scan: Scan, limit: int | None = None, prove: bool = False) -> Rows:
         files, notices = self.files(scan)
         filtered = scan.where or scan.since
         if scan.columns and not filtered:
             files = [replace(each, needed=scan.columns) if isinstance(each, TableFolder) else each for each in files]
+        if scan.unused:
+            files = [replace(each, unused=scan.unused) for each in files]
         if scan.backlog and scan.backlog.has_room_for(sum(each.size for each in files)):
             files = [replace(each, backlog=scan.backlog) for each in files]
         # A first look may be at a file that is still being written, such as a log.

@@ -18,13 +18,14 @@ from tod_dagster.connections.mysql.counters import CHANGE_COUNTERS
 from tod_dagster.connections.mysql.dialect import OWN_KEY, WAIT_SECONDS, Dialect
 from tod_dagster.connections.mysql.reading import Reading, sees_every_column
 from tod_dagster.connections.mysql.triggers import guard, sees_triggers, triggers_of
+from tod_dagster.connections.sql import sifting
 from tod_dagster.connections.sql.groups.session import Difference, ForeignKey
 from tod_dagster.connections.sql.rename_stage import hidden_path, is_hidden
 from tod_dagster.connections.sql.session import Table
 from tod_dagster.connections.writes import Write
 from tod_dagster.engine.fit import Fit, Landing, unchanged
 from tod_dagster.engine.rows import Rows
-from tod_dagster.engine.scan import Scan
+from tod_dagster.engine.scan import Scan, Test
 from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.engine.types import TEXT
 from tod_dagster.engine.values.json_text import canonical_json
@@ -147,6 +148,10 @@ class MySQLSession(Dialect):
 
     def keeping_order(self, select: str, query: "Query") -> str:
         return subqueries.in_order(select, query)
+
+    def sift(self, column: Column, test: Test[str]) -> str | None:
+        """Beside a YEAR, 70 means 1970."""
+        return None if types.own(column).startswith(("year", "bit")) else sifting.of_plain(self, column, test)
 
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         self._reading = Reading(self, scan, source)

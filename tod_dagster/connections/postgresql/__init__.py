@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from pydantic import PrivateAttr
+
 from tod_dagster.connections.base import NeedsPassword, Snapshot, SnapshotLost
 from tod_dagster.connections.change_log import ChangeLog
 from tod_dagster.connections.reuse import borrowed
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     import psycopg
 
     from tod_dagster.connections.postgresql.session import PostgresSession
+    from tod_dagster.connections.sql.warehouse import Warehouse
     from tod_dagster.engine.rows import Rows
 
 # Values travel as text, so nothing that shapes that text, or picks rows, is left to the server's defaults.
@@ -46,7 +49,8 @@ _SETTINGS = {
 _TIMEOUTS = {"statement_timeout": 0, "idle_in_transaction_session_timeout": 0, "transaction_timeout": 170000}
 """Each with the first server version that has it."""
 _WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
-_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_HOLDING = "BEGIN ISOLATION LEVEL REPEATABLE READ"
+_READING = f"{_HOLDING} READ ONLY"
 _PASSING_STATES = ("08", "40001", "40P01", "53300", "55P03", "57P")
 _LASTING_CAUSES = re.compile("authentication failed|does not exist|pg_hba|not permitted|permission denied|certificate")
 
@@ -86,9 +90,12 @@ class PostgreSQL(Server):
     dialect: ClassVar = "postgres"
     naming: ClassVar = Naming(max_length=63, in_bytes=True)
 
+    _instant: str = PrivateAttr("")
+    """The snapshot that it reads in, if any."""
+
     @contextmanager
     def session(self, writing: bool = False, snapshot: str = "", timed: bool = False) -> Iterator["PostgresSession"]:
-        """Only one that is `timed` keeps the timeouts of its role."""
+        """Only one that is `timed` keeps the timeouts of its role. In a snapshot, it writes only temporary tables."""
         import psycopg
 
         from tod_dagster.connections.postgresql.session import PostgresSession
@@ -98,7 +105,7 @@ class PostgreSQL(Server):
                 borrowed(f"{self._project.root}/{self.name}", self._connect, _answers, _reset) as driver,
                 interruptible(driver.cancel_safe),
             ):
-                self._begin(driver, writing, timed)
+                self._begin(driver, _READING if not writing else _HOLDING if snapshot else _WRITING, timed)
                 session = PostgresSession(driver, self._apart)
                 if snapshot:
                     try:
@@ -115,18 +122,35 @@ class PostgreSQL(Server):
         except psycopg.Error as error:
             raise _interrupt_behind(error) or self._explained(error, writing) from None
 
-    def _begin(self, driver: "psycopg.Connection", writing: bool, timed: bool = False) -> None:
+    def _begin(self, driver: "psycopg.Connection", start: str, timed: bool = False) -> None:
         """A pooler lends its connection to the server for one transaction, so nothing is set outside of that."""
         known = (name for name, since in _TIMEOUTS.items() if driver.info.server_version >= since)
         lifted = {name: "0" for name in known if not timed and name not in self.url}
         settings = (f"SET LOCAL {name} = {value}" for name, value in (lifted | _SETTINGS).items())
-        driver.execute("; ".join([_WRITING if writing else _READING, *settings]))
+        driver.execute("; ".join([start, *settings]))
+
+    @contextmanager
+    def _continued(self, session: "PostgresSession", tables: Sequence[str]) -> Iterator["PostgresSession"]:
+        """A writing session that follows another, and has its temporary tables until it ends.
+
+        Each transaction ends in the message that begins the next, so that a pooler keeps the server's connection.
+        """
+        from tod_dagster.connections.postgresql.session import PostgresSession
+
+        self._begin(session.driver, f"COMMIT; {_WRITING}")
+        following = PostgresSession(session.driver, self._apart)
+        following.inherited = tables
+        try:
+            yield following
+        finally:
+            if session.driver.info.transaction_status.name in ("INTRANS", "INERROR"):
+                _answers(session.driver, f"ROLLBACK; DROP TABLE {', '.join(tables)}")
 
     @contextmanager
     def _apart(self) -> Iterator["psycopg.Connection"]:
         """Another transaction, which is committed when the block ends well."""
         with self._connect() as driver:
-            self._begin(driver, writing=True)
+            self._begin(driver, _WRITING)
             yield driver
 
     def read(self, scan: Scan, limit: int | None = None, prove: bool = False) -> "Rows":
@@ -146,7 +170,14 @@ class PostgreSQL(Server):
         """Each read has a transaction of its own, so that its failure and its locks end with it."""
         with self.session(snapshot=token) as anchor:
             ((own,),) = anchor.execute("SELECT pg_export_snapshot()")
-            yield Snapshot(self.reading_through(lambda: self.session(snapshot=own)), own)
+            reading = self.reading_through(lambda: self.session(snapshot=own))
+            reading._instant = own
+            yield Snapshot(reading, own)
+
+    def warehouse(self) -> "Warehouse":
+        from tod_dagster.connections.postgresql.warehouse import PostgresWarehouse
+
+        return PostgresWarehouse(self, lambda: self.session(writing=True, snapshot=self._instant), self._continued)
 
     def publication(self, paths: Sequence[Names], bench: Workbench) -> AbstractContextManager[Publication]:
         return together(paths, self.session(writing=True))

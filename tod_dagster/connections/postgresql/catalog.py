@@ -148,3 +148,7 @@ OTHERS_CHANGED = f"""
     {_ASKED} SELECT schemaname || '.' || relname, n_tup_ins + n_tup_upd + n_tup_del FROM pg_stat_xact_user_tables
     WHERE n_tup_ins + n_tup_upd + n_tup_del > 0 AND schemaname !~ '^pg_' AND relid NOT IN (SELECT oid FROM below)
 """
+# Those of some names that can give another result in the same snapshot, or are not the server's own.
+UNSTEADY_FUNCTIONS = """
+    SELECT 1 FROM pg_proc WHERE proname = ANY (%s) AND (provolatile = 'v' OR pronamespace <> 'pg_catalog'::regnamespace)
+"""

@@ -31,6 +31,8 @@ class LinkedTables(GroupSession):
         self.driver = driver
         self._earlier: list[tuple[Any, ...]] | None = None
         self._enabling: list[str] = []
+        self.inherited: Sequence[str] = ()
+        """The temporary tables that the transaction before has left to it."""
 
     def execute(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
         # In a pipeline, a statement cannot be several.
@@ -40,7 +42,7 @@ class LinkedTables(GroupSession):
 
     def commit(self) -> None:
         """Temporary tables would outlive it, and reach whoever has the server's connection next."""
-        if made := [name for (name,) in self.execute(catalog.TEMPORARY)]:
+        if made := [*self.inherited, *(name for (name,) in self.execute(catalog.TEMPORARY))]:
             self.execute(f"DROP TABLE {', '.join(made)} CASCADE")
         self.execute("COMMIT")
 

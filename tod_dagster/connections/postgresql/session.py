@@ -18,12 +18,14 @@ from tod_dagster.connections.postgresql import catalog, types
 from tod_dagster.connections.postgresql.copy import copy_in, copy_out, copy_out_packed
 from tod_dagster.connections.postgresql.inheritance import ONLY, Inheritance
 from tod_dagster.connections.postgresql.reading import Reading
+from tod_dagster.connections.sql import sifting
 from tod_dagster.connections.sql.session import Table
 from tod_dagster.connections.writes import Write
 from tod_dagster.engine.fit import Fit, Landing, unchanged
-from tod_dagster.engine.rows import Rows, Unpackable
-from tod_dagster.engine.scan import Scan
+from tod_dagster.engine.rows import Resident, Rows, Unpackable
+from tod_dagster.engine.scan import Scan, Test
 from tod_dagster.engine.schema import Column, Native, Schema
+from tod_dagster.engine.types import TEXT
 from tod_dagster.engine.values.json_text import canonical_json
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError
@@ -95,6 +97,16 @@ class PostgresSession(Inheritance):
             for name, (native, labels) in zip((found.fname(at) or b"" for at in places), declared, strict=True)
         ]
 
+    def sift(self, column: Column, test: Test[str]) -> str | None:
+        """Text is compared by its bytes, except where its collation can only let more through and has an index."""
+        name, is_utf8 = self.quote(column.name), self.driver.info.parameter_status("server_encoding") == "UTF8"
+        if column.type in ("BOOLEAN", "FLOAT", "DOUBLE", "UUID"):
+            return sifting.spelled(name, test, self.literal)
+        if column.type != TEXT or not is_utf8 or "\0" in "".join(test.values):
+            return sifting.of_plain(self, column, test)
+        text = name if test.operator in ("=", "in") else f'{name}::text COLLATE "C"'
+        return sifting.spelled(text, test, self.literal) + " ESCAPE ''" * test.operator.endswith("like")
+
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         self._end_with_client()
         reading = self._readings[source] = Reading(self, scan, schema, source)
@@ -103,6 +115,9 @@ class PostgresSession(Inheritance):
             table = f"A table of the query on {scan.address}" if scan.query else scan.address
             raise SnapshotLost(f"{table} was emptied, rebuilt or replaced after the run began to read")
         return reading.settled(prove, self.only_describes), reading.notices
+
+    def admitted(self, source: str) -> list[str]:
+        return self._readings[source].admitted()
 
     def stream(self, schema: Schema, source: str) -> Iterator[pa.RecordBatch]:
         selection, reading = f"{self.column_list(schema.names)} FROM {source}", self._readings.get(source)
@@ -240,7 +255,11 @@ class PostgresSession(Inheritance):
 
     def load(self, table: str, rows: Rows) -> None:
         columns = self.column_list(rows.schema.names)
-        copy_in(self.driver, f"{table.removeprefix(ONLY)} ({columns})", rows, self._declared(f"{columns} FROM {table}"))
+        into, declared = f"{table.removeprefix(ONLY)} ({columns})", self._declared(f"{columns} FROM {table}")
+        if isinstance(rows, Resident):
+            self.execute(f"INSERT INTO {into} OVERRIDING SYSTEM VALUE {rows.select(declared)}")
+        else:
+            copy_in(self.driver, into, rows, declared)
 
     @contextmanager
     def key_deferred(self, path: Names) -> Iterator[None]:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from snowflake.connector import SnowflakeConnection
 
     from tod_dagster.connections.snowflake.session import SnowflakeSession
+    from tod_dagster.connections.sql.warehouse import Warehouse
 
 
 class _Idle:
@@ -131,6 +132,11 @@ class Snowflake(Server):
                 f"Cannot connect to {self.name}: there is no database {home[0]} that the role may use. "
                 "Check its name, or ask for USAGE on it."
             )
+
+    def warehouse(self) -> "Warehouse":
+        from tod_dagster.connections.snowflake.warehouse import SnowflakeWarehouse
+
+        return SnowflakeWarehouse(self)
 
     def remark(self) -> str | None:
         if "passcode" not in self.secrets_env:

@@ -17,13 +17,14 @@ from tod_dagster.connections.policies import uses
 from tod_dagster.connections.snowflake import transfer, types
 from tod_dagster.connections.snowflake.account import NAMING
 from tod_dagster.connections.snowflake.policies import policies
+from tod_dagster.connections.sql import sifting
 from tod_dagster.connections.sql.rename_stage import is_hidden
 from tod_dagster.connections.sql.session import Session, Table
 from tod_dagster.connections.writes import Write
 from tod_dagster.engine.budget import seconds_left
 from tod_dagster.engine.fit import Landing, as_text
-from tod_dagster.engine.rows import Rows
-from tod_dagster.engine.scan import Scan
+from tod_dagster.engine.rows import Resident, Rows
+from tod_dagster.engine.scan import Scan, Test
 from tod_dagster.engine.schema import Column, Native, Schema
 from tod_dagster.engine.sql.quoting import quoted
 from tod_dagster.engine.types import TEXT
@@ -180,6 +181,10 @@ class SnowflakeSession(Session):
             columns.append(copies.get(each.name, own))
         return columns
 
+    def sift(self, column: Column, test: Test[str]) -> str | None:
+        name = self.quote(column.name)
+        return sifting.spelled(name, test) if column.type == "BOOLEAN" else sifting.of_plain(self, column, test)
+
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         zoned = [each.name for each in schema if each.native and types.family(each.native.type) == "TIMESTAMP_TZ"]
         found = dict.fromkeys(zoned, TEXT) if scan.bound_for == types.KIND else {}
@@ -199,13 +204,17 @@ class SnowflakeSession(Session):
         self._settled[source] = scan, notices
         return replace(schema, columns=columns), notices
 
+    def admitted(self, source: str) -> list[str]:
+        scan, _ = self._settled[source]
+        tables = filter(None, map(self.table, self.scanned(scan)))
+        found = (policies(self, each.path, each.kind, partial(uses, scan), source) for each in tables)
+        return list(dict.fromkeys(notice for each in found for notice in each.admit(scan)))
+
     def stream(self, schema: Schema, source: str) -> Iterator[pa.RecordBatch]:
         scan, notices = self._settled.get(source, (None, []))
         # Not in `settle`, since a table is described whatever its policies.
         if scan:
-            tables = filter(None, map(self.table, self.scanned(scan)))
-            found = (policies(self, each.path, each.kind, partial(uses, scan), source) for each in tables)
-            notices += dict.fromkeys(notice for each in found for notice in each.admit(scan))
+            notices += self.admitted(source)
             source += self.reordered(scan, schema, notices)
         stays = scan is not None and scan.bound_for == types.KIND
         yield from transfer.fetched(self.driver, schema, source, stays)
@@ -256,7 +265,11 @@ class SnowflakeSession(Session):
     def load(self, table: str, rows: Rows) -> None:
         assert self.folder
         described = self.described(table)
-        transfer.copy_in(self.driver, table, [described[name]["type"] for name in rows.schema.names], rows, self.folder)
+        declared = [described[name]["type"] for name in rows.schema.names]
+        if isinstance(rows, Resident):
+            self.execute(f"INSERT INTO {table} ({self.column_list(rows.schema.names)}) {rows.select(declared)}")
+        else:
+            transfer.copy_in(self.driver, table, declared, rows, self.folder)
 
 
 def _proof(column: Column) -> str | None:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,7 +11,7 @@ from pydantic import PrivateAttr
 
 from tod_dagster.connections.base import Connection, Entry
 from tod_dagster.connections.definitions import Definitions
-from tod_dagster.connections.sql import state
+from tod_dagster.connections.sql import sifting, state
 from tod_dagster.connections.sql.fitting import TableFit, fit_table
 from tod_dagster.connections.sql.session import Derived, Naming, Session, Table
 from tod_dagster.connections.sql.transaction import Transaction
@@ -162,7 +162,7 @@ class Database(Connection):
 
         def batches() -> Iterator[pa.RecordBatch]:
             with self.reading() as session:
-                schema, select = self._query(session, scan)
+                schema, select = self.selection(session, scan)
                 if limit is not None:
                     select = session.limited(select, max(limit, SAMPLE_ROWS))
                 schema, notices = session.settle(scan, schema, f"({select}) r", prove)
@@ -189,10 +189,19 @@ class Database(Connection):
         rows = Rows(schema, data, notices)
         return rows.head(limit)
 
+    def reads_by_column(self, scan: Scan) -> bool:
+        return True
+
+    def outline(self, scan: Scan) -> Schema:
+        with suppress(TodError):
+            return self.describe(scan)
+        with self.session() as session:
+            return self.selection(session, scan)[0]
+
     def read_packed(self, scan: Scan) -> Packed:
         def batches() -> Iterator[pa.RecordBatch]:
             with self.reading() as session:
-                schema, select = self._query(session, scan)
+                schema, select = self.selection(session, scan)
                 schema, _ = session.settle(scan, schema, f"({select}) r", False)
                 yield schema, session.packed_form(schema.names, f"({select}) r")
                 yield from session.stream_packed(schema.names, f"({select}) r")
@@ -269,9 +278,10 @@ class Database(Connection):
         source, tables = f"({select}) {session.quote(QUERY)}", tuple(found.values())
         return Derived(scan.address.path, Schema(tuple(columns)), "query", query=query, source=source, tables=tables)
 
-    def _query(self, session: Session, scan: Scan) -> tuple[Schema, str]:
+    def selection(self, session: Session, scan: Scan) -> tuple[Schema, str]:
+        """The columns as they are declared, and the SELECT that gives them."""
         table = self._table(session, scan)
-        schema = table.schema.select(scan.columns or table.schema.names, scan.subject)
+        schema = table.schema.select(scan.columns or table.schema.names, scan.subject).without(scan.unused)
         return schema, f"SELECT {session.column_list(schema.names)} {self._selection(session, scan, table)}"
 
     def _selection(self, session: Session, scan: Scan, table: Table) -> str:
@@ -282,6 +292,7 @@ class Database(Connection):
             conditions.append(
                 session.having(table.schema.select(scan.among.columns, scan.subject).columns, scan.among.keys)
             )
+        conditions += sifting.conditions(session, table.schema, scan.tests)
         if since := scan.since:
             recent = session.compare(since.column, ">=", since.value)
             conditions.append(f"({recent} OR {session.quote(since.column.name)} IS NULL)")

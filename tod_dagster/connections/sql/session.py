@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import pyarrow as pa
 
 from tod_dagster.connections.definitions import Definitions
+from tod_dagster.connections.sql import sifting
 from tod_dagster.connections.sql.type_names import checked_type, is_unbounded_text, widened_type
 from tod_dagster.connections.writes import Tally, Write
 from tod_dagster.engine.fit import Fit, Landing
 from tod_dagster.engine.parameters import Value, Values, bound
 from tod_dagster.engine.rows import Rows, Unpackable
-from tod_dagster.engine.scan import Scan
+from tod_dagster.engine.scan import Scan, Test
 from tod_dagster.engine.schema import Column, Schema
 from tod_dagster.engine.sql.quoting import literal, quoted
 from tod_dagster.engine.types import TEXT
@@ -125,6 +126,10 @@ class Session(ABC):
         """A condition on a column, with `value` in the canonical text of its type."""
         return f"{self.quote(column.name)} {operator} {self.literal(value)}"
 
+    def sift(self, column: Column, test: Test[str]) -> str | None:
+        """A condition that holds for at least the rows which pass the test in DuckDB, if it knows of one."""
+        return sifting.of_whole(self, column, test)
+
     def having(self, columns: Sequence[Column], keys: Collection[Sequence[str]]) -> str:
         """A condition that a row has one of these keys."""
         if not keys:
@@ -224,6 +229,10 @@ class Session(ABC):
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         """The types that hold the values, where declared types promise too little, and notices of the difference."""
         return schema, []
+
+    def admitted(self, source: str) -> list[str]:
+        """For a `warehouse`: the notices of what a settled source's rows will lack, unless that is refused."""
+        raise NotImplementedError
 
     @abstractmethod
     def stream(self, schema: Schema, source: str) -> Iterator[pa.RecordBatch]:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tod_dagster.connections.definitions import Definition, Definitions
+from tod_dagster.connections.sql import sifting
 from tod_dagster.connections.sql.fetching import fetched
 from tod_dagster.connections.sql.groups.session import ForeignKey, GroupSession
 from tod_dagster.connections.sql.session import Table
@@ -22,7 +23,7 @@ from tod_dagster.connections.writes import Write
 from tod_dagster.engine.fit import Landing
 from tod_dagster.engine.parameters import Value
 from tod_dagster.engine.rows import SAMPLE_ROWS, Rows
-from tod_dagster.engine.scan import Scan
+from tod_dagster.engine.scan import Scan, Test
 from tod_dagster.engine.schema import Column, Native, Schema
 from tod_dagster.engine.stand_ins import stands_for
 from tod_dagster.engine.types import TEXT
@@ -177,6 +178,15 @@ class SQLiteSession(GroupSession):
         names = [each[0] for each in self.driver.execute(f"SELECT * FROM ({select}) LIMIT 0").description]
         copies = result.copies(names)
         return [copies.get(name) or Column(name, TEXT, native=Native(values.KIND, "")) for name in names]
+
+    def sift(self, column: Column, test: Test[str]) -> str | None:
+        """A column holds any value. One of another kind is let through, so that it is noticed."""
+        name = self.quote(column.name)
+        if column.type == TEXT and test.operator in ("=", "in") and "\0" not in "".join(test.values):
+            found, kind = sifting.spelled(f"{name} COLLATE BINARY", test, self.literal), "text"
+        else:
+            found, kind = sifting.of_whole(self, column, test) or "", "integer"
+        return found and f"{found} OR typeof({name}) NOT IN ('{kind}', 'null')"
 
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         self.verbatim = scan.bound_for == values.KIND

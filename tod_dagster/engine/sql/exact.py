@@ -65,7 +65,8 @@ def exact_cast(sql: str, given: str, wanted: str) -> str:
         text = f"trim({cast(sql, given, TEXT)})"
         value = f"TRY_CAST({text} AS {wanted})"
         # A cast gives the nearest value, so if it keeps the digits it keeps the magnitude too.
-        is_same = f"{_digits(text)} = {_digits(f'CAST({value} AS {TEXT})')}"
+        given_digits = _digits(f"lower({text})" if wanted in ("FLOAT", "DOUBLE") else f"replace({text}, 'E', 'e')")
+        is_same = f"{given_digits} = {_digits(f'CAST({value} AS {TEXT})')}"
         return f"CASE WHEN regexp_full_match({text}, {literal(_NUMBER)}) AND {is_same} THEN {value} END"
     if given == TEXT and wanted in _SPELLINGS:
         value = f"TRY_CAST(trim({sql}) AS {wanted})"
@@ -81,5 +82,5 @@ def exact_cast(sql: str, given: str, wanted: str) -> str:
 
 
 def _digits(text: str) -> str:
-    """A number's significant digits."""
-    return f"trim(replace(split_part(lower({text}), 'e', 1), '.', ''), '-0')"
+    """The significant digits of a number in lower case."""
+    return f"trim(replace(split_part({text}, 'e', 1), '.', ''), '-0')"

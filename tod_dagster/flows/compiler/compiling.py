@@ -1,5 +1,6 @@
 """A node, or a whole flow, as SQL. It is a function of the sources' schemas: no data is read."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -27,6 +28,14 @@ class CompiledNode:
     tallies: tuple[Tally, ...]
     notices: tuple[Remark, ...]
     provisos: tuple[Proviso, ...] = ()
+
+    def uses(self, readers: Counter[str]) -> Counter[str]:
+        """How often each of its steps and inputs is read, given how many nodes read each output."""
+        uses = Counter({link: readers[link] for link in self.outputs})
+        uses.update(each.rows.name for asked in (self.provisos, self.tallies) for each in asked)
+        for step in reversed(self.steps):
+            uses.update(step.reads if uses[step.name] else ())
+        return uses
 
 
 @dataclass

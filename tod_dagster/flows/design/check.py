@@ -1,6 +1,6 @@
 """One flow, saved or not, checked against the real schemas. No dataset is written."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,11 +12,13 @@ from tod_dagster.engine.schema import Schema
 from tod_dagster.flows.compiler.compiling import CompiledNode, compile_flow
 from tod_dagster.flows.design.preview import preview_node
 from tod_dagster.flows.examples import NoFiles, example
+from tod_dagster.flows.execute_node import Placement
 from tod_dagster.flows.faults import Fault, Remark, blaming
 from tod_dagster.flows.flow import Flow
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.masking import copied
 from tod_dagster.flows.nodes.source import Source
+from tod_dagster.flows.pushdown.division import divide, tables_of
 from tod_dagster.flows.query_schemas import as_they_are, foreseen
 from tod_dagster.flows.writing.designs import Carrying, carryings
 from tod_dagster.flows.writing.modes import fit_of
@@ -34,6 +36,8 @@ class Checked:
     """The columns of each output, by link, as far as they are known."""
     targets: dict[Address, Schema] = field(default_factory=dict)
     """The columns that its sinks would write."""
+    placements: Mapping[str, Placement] = field(default_factory=dict)
+    """Under `engine: database`, where each node would run."""
 
     @contextmanager
     def about(self, node: str) -> Iterator[None]:
@@ -89,6 +93,8 @@ def check_flow(
     compiled = compile_flow(flow, checked.schemas, confirm=partial(_confirm, catalog, flow), foresee=foresee)
     checked.schemas = {link: relation.schema for link, relation in compiled.relations.items()}
     checked.faults += compiled.faults
+    if flow.engine == "database":
+        checked.placements = divide(catalog, flow, compiled, tables_of(catalog, flow), unwritten).placements
     checked.notices += [notice for node in compiled.nodes.values() for notice in node.notices]
     for name in compiled.waiting:
         message = "the data decides this, so the node and those below it are checked only in a preview or a run."

@@ -92,6 +92,11 @@ class Sink(Node):
         return self.mode in ("mirror", "history")
 
     @property
+    def is_hashed(self) -> bool:
+        """Whether its rows' fingerprint is taken. An append's also tells a repeat."""
+        return self.verify == "values" or self.mode == "append"
+
+    @property
     def lookback_span(self) -> timedelta | None:
         found = _SPAN.fullmatch(str(self.lookback))
         return timedelta(**{_UNITS[found[2][0]]: int(found[1])}) if found else None

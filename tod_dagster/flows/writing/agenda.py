@@ -238,6 +238,8 @@ def _plan_reads(catalog: Catalog, flows: Mapping[str, Flow], load: Load) -> None
     counts, reads = Counter(load.reads.values()), {}
     # These may find their changes in one read, and take them in another.
     looks_twice = any(flows[sink.flow].sinks[sink.node].keeps_in_step for sink in load.sinks)
+    # So do the statements of a flow that runs there.
+    looks_twice |= any(flows[sink.flow].engine == "database" for sink in load.sinks)
     for source, name in load.reads.items():
         node = flows[source.flow].sources[source.node]
         if holder := database(node.dataset):

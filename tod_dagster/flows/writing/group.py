@@ -20,6 +20,7 @@ from tod_dagster.flows.writing.ledger import load_ledger
 from tod_dagster.flows.writing.masks import refuse_mixing
 from tod_dagster.flows.writing.modes import fit_of
 from tod_dagster.flows.writing.repeats import does_repeat, may_repeat
+from tod_dagster.flows.writing.residents import holding
 from tod_dagster.flows.writing.spelling import as_written
 from tod_dagster.flows.writing.staging import Delivery, Reading, Staged, may_displace, stage_rows
 from tod_dagster.project.address import Address
@@ -94,10 +95,7 @@ class GroupWrite:
         """With a cursor, make sure that no new row lies behind it."""
         self._open.close()
         self._found.close()
-        readings = {
-            each.writer: self._changes(each) if each.sink.keeps_in_step else _reading(self.run, each)
-            for each in self._in_turn(self.deliveries)
-        }
+        readings = {each.writer: self._reading(each) for each in self._in_turn(self.deliveries)}
         try:
             publication, stages = self._settled(readings)
         except InTheWay:
@@ -118,6 +116,12 @@ class GroupWrite:
         for each in stages:
             each.notices += _merge_notices(each, readings[each.delivery.writer])
         return publication, stages
+
+    def _reading(self, delivery: Delivery) -> Reading:
+        """A database that has the rows already is given all, and finds the differences itself."""
+        if delivery.plan.remote:
+            return Reading()
+        return self._changes(delivery) if delivery.sink.keeps_in_step else _by_cursor(self.run, delivery)
 
     def _changes(self, delivery: Delivery) -> Reading:
         """Before the publication opens, as reading a target may have to wait for its writer."""
@@ -144,14 +148,11 @@ class GroupWrite:
 
     def _attempt(self, readings: dict[str, Reading], prove: bool, packs: bool) -> tuple[Publication, list[Staged]]:
         with ExitStack() as held:
-            paths = [each.sink.dataset.path for each in self.deliveries]
-            is_view = self.deliveries[0].is_view
-            opening = self.target.view_publication() if is_view else self.target.publication(paths, self.run.bench)
-            publication = held.enter_context(opening)
+            publication, deliveries = self._opened(held)
             stages = {
                 each.writer: self._repeats.get(each.writer)
                 or stage_rows(self.run, publication, each, readings[each.writer], prove, packs)
-                for each in self._in_turn(self.deliveries)
+                for each in self._in_turn(deliveries)
             }
             doubtful = [each for writer, each in stages.items() if writer not in self._repeats and may_repeat(each)]
             if not doubtful:
@@ -163,6 +164,17 @@ class GroupWrite:
                 each.skip()
             self._repeats[each.delivery.writer] = each if each.skipped else None
         return self._attempt(readings, prove, packs)
+
+    def _opened(self, stack: ExitStack) -> tuple[Publication, list[Delivery]]:
+        run, deliveries, paths = self.run, self.deliveries, [each.sink.dataset.path for each in self.deliveries]
+        if deliveries[0].is_view:
+            return stack.enter_context(self.target.view_publication()), deliveries
+        if not (resident := {each.writer: each for each in deliveries if each.plan.remote}):
+            return stack.enter_context(self.target.publication(paths, run.bench)), deliveries
+        run.report(Progress(deliveries[0].sink.dataset, "writing"))
+        publication, results = stack.enter_context(holding(run, [each.plan for each in resident.values()], paths))
+        held = dict(zip(resident, results, strict=True))
+        return publication, [replace(each, held=held.get(each.writer)) for each in deliveries]
 
     def _apply(self, publication: Publication, stages: list[Staged], prove: bool) -> None:
         try:
@@ -176,7 +188,7 @@ class GroupWrite:
         self.culprit = None
 
 
-def _reading(run: Run, delivery: Delivery) -> Reading:
+def _by_cursor(run: Run, delivery: Delivery) -> Reading:
     sink, plan = delivery.sink, delivery.plan
     if not (start := _start(run, sink, plan) if sink.cursor and not run.request.full_refresh else None):
         return Reading()

@@ -22,13 +22,14 @@ from tod_dagster.flows.nodes.base import Computed
 from tod_dagster.flows.partition_files import PartitionFiles, stamp_of
 from tod_dagster.flows.partitions import ByTime
 from tod_dagster.flows.provenance import keep_inputs
+from tod_dagster.flows.pushdown.division import Division, division_of, tables_of
 from tod_dagster.flows.run import Run
 from tod_dagster.flows.writing.agenda import Agenda, Group, Load, NodeRef
 from tod_dagster.flows.writing.designs import Carrying
 from tod_dagster.flows.writing.following import Logs
 from tod_dagster.flows.writing.group import GroupWrite
 from tod_dagster.flows.writing.left_out import keep_left_out
-from tod_dagster.flows.writing.nodes import read_source, transform, written_by
+from tod_dagster.flows.writing.nodes import delivered, read_source, transform, written_by
 from tod_dagster.flows.writing.results import DETAILS, KILLED, STOPPED, UNREACHED, WORKER_LOST, Failed, Written
 from tod_dagster.flows.writing.snapshots import Snapshots
 from tod_dagster.flows.writing.staging import Delivery, view_notice
@@ -79,8 +80,8 @@ class Loader:
                                 group = self.agenda.groups.get(ref)
                                 ended.update(together := group.sinks if group else [ref])
                                 yield from together
-                    readers = (self._reader(each) for each, read in load.reads.items() if read in snapshots.open)
-                    wanted = [each for each in readers if not self.result(each)]
+                    sources = (each for each, read in load.reads.items() if read in snapshots.open)
+                    wanted = [each for source in sources for each in self._readers(source) if not self.result(each)]
             self._acknowledge(name)
 
     def stamp(self, name: str) -> str | None:
@@ -104,6 +105,12 @@ class Loader:
             return []
         return [*(load.migration.newcomers(self.run.catalog, name) if load.migration else ()), *load.notices]
 
+    def _readers(self, source: NodeRef) -> list[NodeRef]:
+        """The nodes that end its reading. Rows that stay in their database are read until the last sink has them."""
+        if self.agenda.flows[source.flow].engine != "database":
+            return [self._reader(source)]
+        return [each for each in self._load_of(source).sinks if each.flow == source.flow]
+
     def _reader(self, source: NodeRef) -> NodeRef:
         """The node in whose turn a source is read: its sink, if it streams."""
         flow = self.agenda.flows[source.flow]
@@ -126,7 +133,7 @@ class Loader:
             return True
         if group := self.agenda.groups.get(ref):
             return self._do_group(group, snapshots, wait)
-        if not all(self._do(each, snapshots, wait) for each in self._waiting_above(ref)):
+        if not all(self._do(each, snapshots, wait) for each in (*self._waiting_above(ref), *self._files_before(ref))):
             return False
         run = self._turn(ref, [ref] if self._reader(ref) == ref else [], snapshots, wait)
         return bool(run and self.tasks.do(ref, partial(self._execute, run, ref), self._cut_short, wait))
@@ -163,6 +170,36 @@ class Loader:
             return []
         return [NodeRef(ref.flow, name) for name in flow.upstream(ref.node) if name != ref.node]
 
+    def _tables(self, flow: Flow) -> list[str]:
+        if flow.name not in self._tables_by_flow:
+            self._tables_by_flow[flow.name] = tables_of(self.run.catalog, flow)
+        return self._tables_by_flow[flow.name]
+
+    @cached_property
+    def _tables_by_flow(self) -> dict[str, list[str]]:
+        return {}
+
+    def _files_before(self, ref: NodeRef) -> list[NodeRef]:
+        """What a flow needs of a table can depend on the columns of its other sources, which reading them settles."""
+        flow = self.agenda.flows[ref.flow]
+        if ref.node not in flow.sources or ref.node not in (tables := self._tables(flow)):
+            return []
+        files = (NodeRef(ref.flow, name) for name in flow.sources if name not in tables)
+        return [each for each in files if each in self.agenda.nodes]
+
+    def _division(self, flow: Flow, node: str) -> Division:
+        """It is made in the turn of the first table. Above a node that no table feeds, there is nothing to divide."""
+        if not (tables := self._tables(flow)) or set(tables).isdisjoint(flow.upstream(node)):
+            return Division()
+
+        def divided() -> Division:
+            read = {name: self.result(NodeRef(flow.name, name)) for name in flow.sources if name not in tables}
+            plans = {name: each.plans[name] for name, each in read.items() if isinstance(each, Executed)}
+            files = {name: each.schema for name, each in plans.items() if not each.scan}
+            return division_of(self.run.catalog, flow, tables, files)
+
+        return self.tasks.do(("division", flow.name), divided, lambda _: Division()) or Division()
+
     def _given(self, flow: Flow, name: str) -> dict[str, Plan] | Failed:
         """A node's inputs, or the failure above it."""
         given = {}
@@ -187,9 +224,10 @@ class Loader:
             run = replace(run, log=lambda text: self.run.log(unquoted(text)), say=lambda printed: None)
         try:
             with naming_writers(run.catalog.project):
+                division = self._division(flow, ref.node)
                 if ref.node in flow.sources:
-                    return read_source(run, flow, ref.node, self.folder, may_stream=ref not in self._pinned)
-                return transform(run, flow, ref.node, given, self.folder)
+                    return read_source(run, flow, ref.node, self.folder, ref not in self._pinned, division)
+                return transform(run, flow, ref.node, given, self.folder, division)
         except Exception as error:
             if ref.node in flow.unmasked and not isinstance(error, OSError):
                 error = self._withheld(error, ref.node if isinstance(flow.nodes[ref.node], Computed) else None)
@@ -201,8 +239,12 @@ class Loader:
         for ref in sinks:
             if isinstance(plan := self._deliverable(ref), Failed):
                 failures[ref] = plan
-            else:
-                deliveries[ref] = self._delivery(run, ref, plan)
+                continue
+            try:
+                flow, delivery = self.agenda.flows[ref.flow], self._delivery(run, ref, plan)
+                deliveries[ref] = delivered(run, flow, ref.node, delivery, self.folder)
+            except (TodError, OSError) as error:
+                failures[ref] = replace(self._failure(error, [ref.flow]), findings=plan.findings)
         if not failures:
             write, ((ref, only), *others) = GroupWrite(run, list(deliveries.values())), deliveries.items()
             try:

@@ -28,8 +28,9 @@ def fit_of(
     prune: bool = False,
     design: Design | None = None,
     slice: Slice | None = None,
+    is_resident: bool = False,
 ) -> tuple[Write, Fit]:
-    """What a sink would do with rows of this schema. It writes nothing. With `prune`, a mirror is written whole."""
+    """What a sink would do with rows of this schema. It writes nothing. With `prune`, a mirror gets all rows."""
     if not schema.columns:
         raise TodError(
             f"The input of {sink.dataset} has no rows and so no columns. Declare its fields, or leave it out."
@@ -64,7 +65,7 @@ def fit_of(
     if not target.entry(sink.dataset.path):
         # Where no primary key would refuse a repeated one, a merge does.
         return fitted("merge" if keyed.key and not target.removes_rows else "replace", keyed)
-    if prune and (target.holds_files or target.removes_rows):
+    if prune and not is_resident and (target.holds_files or target.removes_rows):
         return fitted("replace", keyed)
     try:
         return fitted("merge")

@@ -51,3 +51,5 @@ class Written:
     structure: tuple[Carried, ...] = ()
     compared: Literal["values", "count"] = "values"
     findings: tuple[Finding, ...] = ()
+    is_resident: bool = False
+    """Whether its database computed, staged and verified the rows itself."""

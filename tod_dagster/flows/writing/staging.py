@@ -32,6 +32,7 @@ from tod_dagster.flows.writing.ledger import Appended, Ledger, MadeView, load_le
 from tod_dagster.flows.writing.masks import MASKED, Duty, key_notices, leaves_rows, masked_by
 from tod_dagster.flows.writing.modes import fit_of
 from tod_dagster.flows.writing.piping import may_pipe, pipe, verify_piped
+from tod_dagster.flows.writing.residents import Held
 from tod_dagster.flows.writing.verification import Unverified, verify_count, verify_values
 from tod_dagster.project.address import Address
 from tod_dagster.project.documents import slug
@@ -62,6 +63,8 @@ class Delivery:
     """Follows each of those for a partition, or for parameters that choose its rows."""
     is_appended_once: bool = False
     """Whether other rows from this writer are a correction, as for a period or a partition's file."""
+    held: Held | None = None
+    """While it is written, the result of a plan that the target's own database computes."""
 
     @property
     def sink_names(self) -> tuple[str, ...]:
@@ -74,7 +77,7 @@ class Delivery:
     def fitted(self, catalog: Catalog, schema: Schema, prune: bool = False) -> tuple[Write, Fit]:
         if self.duty:
             self.duty.enforce(self.plan, schema)
-        return fit_of(catalog, self.sink, schema, prune, self.carrying.design, self.slice)
+        return fit_of(catalog, self.sink, schema, prune, self.carrying.design, self.slice, bool(self.plan.remote))
 
     @property
     def is_view(self) -> bool:
@@ -142,6 +145,11 @@ class Staged:
         return [*self.stage.parts, *self.delivery.carrying.gains.parts]
 
     @property
+    def algorithm(self) -> str:
+        """That of `written`."""
+        return self.delivery.held.algorithm if self.delivery.held else algorithm()
+
+    @property
     def start(self) -> Since | None:
         return self.reading.start
 
@@ -180,6 +188,8 @@ class Staged:
         run.report(Progress(sink.dataset, "verifying", self.written.rows))
         if sink.verify == "count":
             verify_count(stage, self.written.rows)
+        elif self.delivery.held:
+            self.delivery.held.verify(stage, fit, self.written)
         elif isinstance(self.source, Packed):
             verify_piped(stage, self.written)
         else:
@@ -244,7 +254,7 @@ class Staged:
                 ".",
             )
         if self.sink.mode == "append" and self.written.rows:
-            done = Appended(digest=self.written.digest, algorithm=algorithm(), published=True)
+            done = Appended(digest=self.written.digest, algorithm=self.algorithm, published=True)
             self.ledger.appended[writer] = done
             if not self.stage.remember(writer, done.model_dump_json()):
                 before = load_ledger(self.run.catalog, target)
@@ -299,7 +309,11 @@ def stage_rows(
             write, fit = delivery.fitted(run.catalog, rows.schema, prune)
             write = asked(write, displaces=not start and may_displace(run.catalog, delivery))
             stage = publication.stage(write, fit)
-            if isinstance(rows, Packed):
+            if held := delivery.held:
+                if delivery.slice:
+                    held.check_slice(delivery.slice, sink.dataset)
+                written = held.write(fit, stage, sink.is_hashed)
+            elif isinstance(rows, Packed):
                 written = pipe(run, sink, rows, fit, stage)
             else:
                 given = delivery.slice.only(rows, str(sink.dataset)) if delivery.slice else rows
@@ -337,6 +351,8 @@ def stage_rows(
 
 
 def _source(run: Run, delivery: Delivery, start: Since | None, prove: bool, packs: bool) -> Rows:
+    if delivery.held:
+        return delivery.held.rows
     scan = delivery.plan.scan
     if packs and scan and not delivery.is_view and may_pipe(run.catalog, scan, delivery.sink):
         with suppress(Unpackable):
@@ -363,10 +379,8 @@ def view_notice(catalog: Catalog, source: Address, target: Address) -> str | Non
 
 def _write(run: Run, sink: Sink, rows: Rows, fit: Fit, stage: Stage) -> Fingerprint:
     written = Fingerprint()
-    # An append's fingerprint also tells a repeat.
-    is_hashed = sink.verify == "values" or sink.mode == "append"
     rows = run.watched(
-        prefetch(tapped(rows, fit, written)) if is_hashed else _counted(rows, written), sink.dataset, "writing"
+        prefetch(tapped(rows, fit, written)) if sink.is_hashed else _counted(rows, written), sink.dataset, "writing"
     )
     try:
         stage.write(rows)

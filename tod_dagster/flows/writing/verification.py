@@ -26,20 +26,18 @@ class Unverified(TodError):
 
 
 def verify_count(stage: Stage, expected: int) -> None:
-    _same_count(stage, expected, stage.count_back())
+    same_count(stage, expected, stage.count_back())
 
 
 def verify_values(stage: Stage, fit: Fit, expected: Fingerprint, again: Callable[[], Rows], bench: Workbench) -> None:
     """`again` gives the rows once more, to find an example if there is a difference."""
     try:
         found = fingerprint(prefetch(stage.read_back()), fit)
-        _same_count(stage, expected.rows, found.rows)
+        same_count(stage, expected.rows, found.rows)
         if found == expected:
             return
         differing = expected.differing(found)
-        if not differing:
-            raise Unverified("Verification failed: values have moved between rows. The target is unchanged.")
-        lost, gained = _example(again(), stage.read_back(), fit, differing[0], bench)
+        raise changed_values(stage, fit, differing, lambda at: _example(again(), stage.read_back(), fit, at, bench))
     except Misfit as misfit:
         raise Unverified(
             Message(
@@ -49,10 +47,19 @@ def verify_values(stage: Stage, fit: Fit, expected: Fingerprint, again: Callable
             ),
             misfit.column,
         ) from None
+
+
+def changed_values(
+    stage: Stage, fit: Fit, differing: list[int], example: Callable[[int], tuple[str | None, str | None]]
+) -> Unverified:
+    """`example` gives a column's value that only the source has, and one that only the stage has."""
+    if not differing:
+        return Unverified("Verification failed: values have moved between rows. The target is unchanged.")
+    lost, gained = example(differing[0])
     first, *others = (fit.landings[index] for index in differing)
     change = f"{lost} would become {gained}" if lost and gained else "values would change"
     also = f" So would values in {listed(each.source.name for each in others)}." if others else ""
-    raise Unverified(
+    return Unverified(
         Message(
             f"Verification failed: in column {first.source.name} ({first.declared}), {change}.{also} ", _remedy(stage)
         ),
@@ -60,7 +67,7 @@ def verify_values(stage: Stage, fit: Fit, expected: Fingerprint, again: Callable
     )
 
 
-def _same_count(stage: Stage, expected: int, found: int) -> None:
+def same_count(stage: Stage, expected: int, found: int) -> None:
     if found != expected:
         remedy = _remedy(stage, "Look for a trigger or a rule on it, or for keys that it holds twice.")
         raise Unverified(

@@ -47,7 +47,8 @@ class Delta(TypedLayout):
         reader = self.reader(file)
         needed, held = reader.folder.needed, reader.snapshot.arrow.names
         is_plain = not (self.reshapes or self.fields or self.selection) and set(needed) <= set(held)
-        return reader.table([name for name in held if is_plain and name in needed], limit)
+        chosen = [name for name in held if is_plain and name in (needed or held) and name not in file.unused]
+        return reader.table(chosen if needed or file.unused else [], limit)
 
     def landing(self, schema: Schema) -> Fit:
         library()

@@ -10,7 +10,7 @@ from tod_dagster.engine.column_lineage.uses import Traced
 from tod_dagster.engine.fingerprint import algorithm, fingerprint
 from tod_dagster.engine.fit import Fit, unchanged
 from tod_dagster.engine.plan import Plan, Step
-from tod_dagster.engine.rows import Rows
+from tod_dagster.engine.rows import Rows, settled
 from tod_dagster.engine.scan import Scan
 from tod_dagster.engine.spool import Spool
 from tod_dagster.engine.sql.quoting import quoted
@@ -163,6 +163,8 @@ class Replay:
         run, project = f"run {self.write.run_id[:8]} of {self.flow.name}", self._catalog.project
         if self.write.provenance.algorithm != algorithm():
             yield f"DuckDB hashes otherwise than in {run}, so a later change in a table may go unseen. Run it again."
+        if any(each.is_resident for each in self.write.provenance.sources.values()):
+            yield f"The database computed {run}, so a later change in its tables may go unseen. These are today's rows."
         for origin in self.origins.values():
             if origin.changed:
                 yield (
@@ -217,10 +219,16 @@ class Replay:
         rows = pinned.records if is_whole else self.bench.spool(pinned.taken(scan, self.bench, number=True))
         schema = replace(rows.schema, columns=rows.schema.columns[:-1])
         self._outputs[name] = output = _Output(rows, Relation(name, schema, node.is_ordered))
-        changed = not kept and (
-            state.stamp != pinned.stamp
-            or (state.content is not None and state.content != content_of(output.bare, self.bench))
-        )
+
+        def content() -> str:
+            part = replace(scan, unused=state.unused, tests=state.tests)
+            if part == scan:
+                return content_of(output.bare, self.bench)
+            return content_of(
+                settled(lambda prove: self.bench.spool(self._catalog.read(part, prove=prove))), self.bench
+            )
+
+        changed = not kept and (state.stamp != pinned.stamp or bool(state.content and state.content != content()))
         self.origins[name] = Origin(pinned, kept is not None, changed)
 
     def _copied_other_rows(self, origin: Origin) -> bool:

@@ -38,11 +38,17 @@ Results = Iterator[AssetCheckResult | Output[Any]]
 def node_metadata(flow: Flow, name: str, done: Executed) -> dict[str, Any]:
     """That of a source's output, or a transform's."""
     node = ran_node(flow, name, done)
+    facts = recorded(node)
+    if placement := done.placement:
+        facts |= {"runs_in": placement.connection or "DuckDB", "why": placement.reason}
     if name in flow.sources:
         dataset = str(flow.sources[name].dataset)
-        return recorded(node) | ({} if node.rows is None else {"dataset": dataset, "rows_read": node.rows})
-    steps = "\n\n".join(f"`{step.name}`\n```sql\n{step.sql}\n```" for step in done.steps)
-    return {"sql": MetadataValue.md(steps), "learned": MetadataValue.json(dict(done.learned)), **recorded(node)}
+        return facts | ({} if node.rows is None else {"dataset": dataset, "rows_read": node.rows})
+    sent = (each for plan in done.plans.values() if plan.remote for each in plan.remote.parts.items())
+    queries = {label: part.sql for label, part in sent if part.node == name}
+    queries = queries or {step.name: step.sql for step in done.steps}
+    steps = "\n\n".join(f"`{label}`\n```sql\n{sql}\n```" for label, sql in queries.items())
+    return {"sql": MetadataValue.md(steps), "learned": MetadataValue.json(dict(done.learned)), **facts}
 
 
 def ran_node(flow: Flow, name: str, done: Executed | Written) -> RanNode:
@@ -58,7 +64,8 @@ def ran_node(flow: Flow, name: str, done: Executed | Written) -> RanNode:
         node = replace(node, queried=source.datasets)
     else:
         node = replace(node, dataset=source.dataset, repository=repository_of(flow, name))
-    return node if plan.scan else replace(node, rows=plan.spools[name].rows, columns=plan.schema.columns)
+    rows = None if plan.remote or plan.scan else plan.spools[name].rows
+    return node if plan.scan else replace(node, rows=rows, columns=plan.schema.columns)
 
 
 def sink_events(
@@ -131,6 +138,7 @@ def write_metadata(sink: Sink, written: Written) -> dict[str, Any]:
         "mode": sink.mode,
         "verified": written.compared == "values" and written.schema is not None,
         "skipped": written.skipped,
+        "runs_in": sink.dataset.connection if written.is_resident else None,
         "fingerprint": written.fingerprint,
         PROVENANCE: written.provenance,
     }

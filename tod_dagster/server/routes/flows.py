@@ -13,6 +13,7 @@ from tod_dagster.flows.design.additions import Addition
 from tod_dagster.flows.design.outline import node_schema, outline
 from tod_dagster.flows.design.preview import SAMPLE_NOTICE
 from tod_dagster.flows.document import FlowDocument, draft_from
+from tod_dagster.flows.execute_node import Placement
 from tod_dagster.flows.faults import Remark
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.nodes.registry import NODES
@@ -65,6 +66,8 @@ class FlowCheck(BaseModel):
     notices: list[Remark]
     columns: dict[str, list[Heading]]
     """Of each output, as far as they are known."""
+    placements: dict[str, Placement]
+    """Under `engine: database`, where each node would run."""
 
 
 class AddedDataset(Form):
@@ -138,7 +141,9 @@ def delete_flow(visit: Editor, name: str, version: str) -> Discarded:
 def check_flow(visit: Reader, name: str, draft: FlowDraft) -> FlowCheck:
     checked = drafts.check(visit.project, name, draft.allowed(visit))
     columns = {link: Heading.of(schema) for link, schema in checked.schemas.items()}
-    return FlowCheck(faults=checked.faults, notices=checked.notices, columns=columns)
+    return FlowCheck(
+        placements=dict(checked.placements), faults=checked.faults, notices=checked.notices, columns=columns
+    )
 
 
 @router.post("/flows/{name}/sample")

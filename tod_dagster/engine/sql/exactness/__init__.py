@@ -13,7 +13,7 @@ import duckdb
 from tod_dagster.engine.sql.exactness import guards, places, quantiles, sizes
 from tod_dagster.engine.sql.exactness.binding import Binding, Cast, bound
 from tod_dagster.engine.sql.exactness.places import Place
-from tod_dagster.engine.sql.syntax import Tree, parsed, spelled
+from tod_dagster.engine.sql.syntax import Tree, folded, parsed, spelled
 from tod_dagster.engine.types import TEXT
 from tod_dagster.project.errors import TodError
 
@@ -40,7 +40,7 @@ def _unrounded(sql: str, database: duckdb.DuckDBPyConnection, where: str) -> Exa
     found = places.of(tree)
     _refuse_rounded_constants(found, plain.casts)
     risks = [each for each in plain.casts if not each.constant]
-    if not risks and not plain.cuts_decimals:
+    if not (risks or plain.cuts_decimals or plain.has_mean):
         return Exact()
     places.keep_orders(tree)
     marked = None
@@ -65,7 +65,8 @@ def _unrounded(sql: str, database: duckdb.DuckDBPyConnection, where: str) -> Exa
 def _mend(place: Place, marked: Binding, where: str) -> bool:
     types = marked.types.get(place.mark, set())
     if place.quantile:
-        return quantiles.make_exact(place, types)
+        is_mean = folded(place.quantile["function_name"]) in places.MEANS
+        return (quantiles.make_steady if is_mean else quantiles.make_exact)(place, types)
     # A table's columns are also cast for what the query computes from them.
     casts = [each for each in marked.casts if each.mark == place.mark and (each.is_unasked or not place.is_table)]
     if casts:

@@ -9,7 +9,7 @@ from typing import Any
 
 import duckdb
 
-from tod_dagster.engine.sql.exactness.places import EQUALITIES, INTERPOLATING, MARK, unifies
+from tod_dagster.engine.sql.exactness.places import EQUALITIES, INTERPOLATING, MARK, MEANS, unifies
 from tod_dagster.engine.sql.exactness.types import Type
 from tod_dagster.engine.sql.syntax import TOO_DEEP, Tree, of_class, parsed
 from tod_dagster.project.errors import TodError
@@ -45,6 +45,8 @@ class Binding:
     """By mark. COLUMNS() can give one several."""
     cuts_decimals: bool = False
     """Whether it interpolates between decimals."""
+    has_mean: bool = False
+    """Whether it takes one of exact numbers."""
 
 
 def plans_of(sql: str, database: duckdb.DuckDBPyConnection) -> list[Tree] | None:
@@ -69,6 +71,7 @@ def bound(sql: str, database: duckdb.DuckDBPyConnection) -> Binding | None:
         call = ((part.get("function_data") or {}).get("bind_data") or {}).get("aggr_expr", part)
         if _function(call) in INTERPOLATING and _type(call["children"][0]).id == "DECIMAL":
             binding.cuts_decimals = True
+        binding.has_mean |= _function(part) in MEANS and bool(_type(part["children"][0]).digits)
         if part["type"] != "OPERATOR_CAST":
             continue
         operand = part["children"][0]

@@ -12,6 +12,7 @@ from tod_dagster.engine.sql.syntax import Tree, bare, filled, folded, of_class, 
 MARK = "#mark"
 EQUALITIES = {f"COMPARE_{each}" for each in ("EQUAL", "NOTEQUAL", "DISTINCT_FROM", "NOT_DISTINCT_FROM", "IN", "NOT_IN")}
 INTERPOLATING = {"median", "quantile_cont", "mad"}
+MEANS = {"avg", "mean"}
 OF_LISTS = {"list_median", "list_mad"}
 _UNIFYING = {"if", "nullif", "greatest", "least", "lag", "lead", "contains", "concat", "||", "unpivot_list"}
 _TABLES = ("BASE_TABLE", "SUBQUERY")
@@ -28,7 +29,7 @@ class Place:
     mark: str
     """The same for equal expressions of one SELECT, which must stay equal for its GROUP BY."""
     quantile: Tree | None = None
-    """The call, if it is the input of one that interpolates."""
+    """The call, if it is the input of a quantile or a mean."""
 
     @property
     def value(self) -> Tree:
@@ -78,7 +79,7 @@ def of(tree: Tree) -> list[Place]:
             if id(holder[key]) not in tables:
                 tables.add(id(holder[key]))
                 found.append(Place(holder, key, marks.setdefault((id(holder[key]), "", 0), f"{MARK}{len(marks)}")))
-        is_quantile = folded(part.get("function_name", "")) in INTERPOLATING | OF_LISTS
+        is_quantile = folded(part.get("function_name", "")) in INTERPOLATING | OF_LISTS | MEANS
         slots = [] if is_quantile and id(part) in pivoted else list(_slots(part))
         form = json.dumps(_unqualified(part)) if slots and "class" in part else str(id(part))
         for at, (holder, key) in enumerate(slots):
@@ -168,7 +169,7 @@ def _slots(part: Tree) -> Iterator[Slot]:
         yield from ((part, "child"), (part["subquery"], "node"))
     elif unifies(function):
         yield from ((argument, "expression") for argument in part["arguments"])
-    elif function in INTERPOLATING and not part["schema"]:
+    elif function in INTERPOLATING | MEANS and not part["schema"]:
         is_ordered_set = function == "quantile_cont" and len(part["arguments"]) == 1 and "order_bys" in part
         yield (part["order_bys"]["orders"] if is_ordered_set else part["arguments"])[0], "expression"
 

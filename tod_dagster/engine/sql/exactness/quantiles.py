@@ -1,4 +1,4 @@
-"""Exact medians and quantiles of decimals. DuckDB's own interpolate in floats, and cut to the column's places."""
+"""Means, and exact quantiles of decimals. DuckDB's own interpolate in floats, and cut to the column's places."""
 
 from collections.abc import Collection
 from decimal import Decimal
@@ -13,6 +13,8 @@ _HALF = Decimal("0.5")
 _MIDDLES = "[0.5, 0.500000000000001]"
 """The fractions of the two middle values, or twice the one. They cost no more time and memory than a median."""
 _MOST_DIGITS = 38
+_MEAN_DIGITS = 28
+"""Those that leave room for the sum of ten billion rows, without its point."""
 
 
 def refuse_cut(plan: Binding) -> None:
@@ -54,6 +56,22 @@ def make_exact(place: Place, types: Collection[Type]) -> bool:
     exact = filled(sql, calls) | {"alias": call["alias"]}
     call.clear()
     call.update(exact)
+    return True
+
+
+def make_steady(place: Place, types: Collection[Type]) -> bool:
+    """A mean as one division of whole numbers. DuckDB's own ends in another digit under another plan or processor."""
+    call, (given, *others) = place.quantile, types or [Type("")]
+    assert call
+    if others or not given.digits or given.digits + given.scale > _MEAN_DIGITS:
+        return False
+    calls = {"#sum": _call(place, "sum"), "#count": _call(place, "count")}
+    sql = f'(("#sum" * {10**given.scale})::HUGEINT::DOUBLE / ("#count"::DOUBLE * 1e{given.scale}))'
+    steady = filled(sql if given.scale else '("#sum"::HUGEINT::DOUBLE / "#count"::DOUBLE)', calls) | {
+        "alias": call["alias"]
+    }
+    call.clear()
+    call.update(steady)
     return True
 
 

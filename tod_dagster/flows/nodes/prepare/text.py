@@ -81,9 +81,12 @@ class Split(Part):
     """A column for each part. The last takes all that is left, and one with no part is NULL."""
 
     def apply(self, table: Table) -> None:
-        parts, last = f"string_split({table.text(self.split)}, {literal(self.by)})", len(self.into)
-        rest = f"CASE WHEN len({parts}) >= {last} THEN array_to_string({parts}[{last}:], {literal(self.by)}) END"
-        table.put(Item(name, f"{parts}[{at}]" if at < last else rest) for at, name in enumerate(self.into, 1))
+        text, by, last = table.text(self.split), literal(self.by), len(self.into)
+        parts = [f"string_split({text}, {by})[{at}]" for at in range(1, last + 1)]
+        # Not as a slice of the list, which no other engine is given.
+        start = " + ".join(["1", *(f"length({each}) + {len(self.by)}" for each in parts[:-1])])
+        rest = f"CASE WHEN {parts[-1]} IS NOT NULL THEN substr({text}, {start}) END"
+        table.put(map(Item, self.into, [*parts[:-1], rest]))
 
 
 class Extract(Part):

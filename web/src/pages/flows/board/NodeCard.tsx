@@ -18,6 +18,8 @@ export type Card = Node<{
   fault?: string;
   notice?: string;
   status?: Schemas["RunNode"]["status"];
+  /** Under `engine: database`. */
+  place?: Schemas["Placement"];
 }>;
 
 const MARKS = {
@@ -47,7 +49,7 @@ function Port({ name, row, side }: { name: string; row: number; side: Position }
 }
 
 export const NodeCard = memo(
-  ({ id, data: { type, summary, inputs, outputs, rows, fault, notice, status } }: NodeProps<Card>) => (
+  ({ id, data: { type, summary, inputs, outputs, rows, fault, notice, status, place } }: NodeProps<Card>) => (
     <div className={classes.card} data-faulty={fault ? true : undefined} title={`${id}\n${fault ?? notice ?? summary}`}>
       <div className={classes.head} style={{ height: CARD.head - 2 }}>
         <TypeIcon type={type} />
@@ -58,6 +60,11 @@ export const NodeCard = memo(
         {rows != null && <span>{counted(rows, "row")}</span>}
         {fault ? MARKS.failed : status ? MARKS[status] : notice && <IconInfoCircle role="img" aria-label="Notice" />}
       </span>
+      {place && (
+        <span className={classes.place} data-database={place.connection ? true : undefined} title={place.reason}>
+          in {place.connection ?? "DuckDB"}
+        </span>
+      )}
       {inputs.map((name, row) => (
         <Port key={name} name={name} row={inputs.length > 1 ? row : -1} side={Position.Left} />
       ))}

@@ -51,6 +51,7 @@ export function cardsOf(
       fault: fault ? plain(worded(fault)) : run?.error_parts ? plain(worded(remarkIn(run.error_parts))) : undefined,
       notice: notice && plain(worded(notice)),
       status: run?.status,
+      place: Object.hasOwn(check.placements, id) ? check.placements[id] : undefined,
     };
     const old = known.get(id);
     const state = {

@@ -70,7 +70,11 @@ export function Inspector({ editor, flowForm, ran, onClose }: InspectorProps) {
 
 /** Below the form, so that no control moves while the user types. */
 function Remarks({ editor, node, failure }: { editor: Editor; node?: string; failure?: Words | null }) {
-  const { faults, notices, error } = editor.check;
+  const { faults, notices, placements, error } = editor.check;
+  const places = Object.entries(placements).map(([node, { connection, reason }]) => ({
+    node,
+    message_parts: [`Runs in ${connection ?? "DuckDB"}. ${reason}`],
+  }));
   const list = (color: string, label: string, all: Remark[]) => {
     const own = all.filter((each) => node === undefined || each.node === node);
     return (
@@ -98,6 +102,7 @@ function Remarks({ editor, node, failure }: { editor: Editor; node?: string; fai
         !faults.some((each) => each.node === node) &&
         list("red", "Failure", [{ node, message_parts: ["The last run failed here. ", ...worded(remarkIn(failure))] }])}
       {list("yellow", "Notices", notices)}
+      {list("gray", "Where it runs", places)}
     </Stack>
   );
 }

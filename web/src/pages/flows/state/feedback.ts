@@ -12,7 +12,7 @@ const PAUSE = 300;
 const LONG_PAUSE = 2000;
 /** From this many nodes, a check of the whole flow is too slow to follow typing. */
 export const LARGE = 50;
-const NOTHING: Schemas["FlowCheck"] = { faults: [], notices: [], columns: {} };
+const NOTHING: Schemas["FlowCheck"] = { faults: [], notices: [], columns: {}, placements: {} };
 
 /** The value once it has rested, and the server has answered for the one before. So requests never pile up. */
 function useRested<T>(value: T, isBusy: { current: boolean }, pause = PAUSE): [rested: T, isLatest: boolean] {

@@ -1,0 +1,107 @@
+"""Under either engine, a table gives only the columns and the rows that the flow has a use for."""
+
+import pyarrow.parquet as pq
+import pytest
+
+from tests.flows.pushdown.engines import Engines, sink
+from tests.systems.postgresql import url
+from tod_dagster.flows.run import Run
+
+ROWS = "id,name,amount,day,note\n1,a,1.50,2025-01-01,x\n2,A,2.00,2025-01-02,y\n3,a ,,2025-01-03,z\n4,,9.99,,x\n"
+
+
+def filtered(table, where, **settings):
+    return {
+        "rows": {"type": "source", "dataset": table},
+        "kept": {"type": "filter", "input": "rows", "where": where},
+        "few": {"type": "sql", "inputs": ["kept"], "query": "SELECT id FROM kept"},
+        "out": sink("few"),
+        **settings,
+    }
+
+
+def test_each_database_keeps_the_rows_that_duckdb_would(tod, database, monkeypatch):
+    tod.write("data/t.csv", ROWS)
+    tod("migrate", "workspace/t.csv", "--to", f"db{database.inside}")
+    engines, read, pin = Engines(tod.root), [], Run.pin
+
+    def noting(*given, **named):
+        rows = pin(*given, **named)
+        read.append((rows.rows, len(rows.schema)))
+        return rows
+
+    monkeypatch.setattr(Run, "pin", noting)
+    cases = {
+        "id > 2": [3, 4],
+        "name = 'a' OR id IN (4, 7)": [1, 4],
+        "name <> 'a' AND NOT id >= 3.5": [2, 3],
+        "amount <= 1.505 OR day IS NULL": [1, 4],
+        "day BETWEEN '2025-01-02' AND '2025-01-03' AND name LIKE 'a%'": [3],
+    }
+    for where, kept in cases.items():
+        assert engines.run(filtered(database.address("t"), where), "duckdb")[1]["out"][1] == [(str(n),) for n in kept]
+    assert read[0] == (2, 1)
+
+
+def test_a_column_that_is_not_used_is_not_read(tod, postgres):
+    user = f"{postgres.database}_reader"
+    postgres.sql(
+        "CREATE TABLE t AS SELECT n AS id, n % 2 AS odd, 'secret' AS pay FROM generate_series(1, 6) n",
+        f"CREATE ROLE {user} LOGIN PASSWORD 'p4ss-w0rd'",
+        f"GRANT SELECT (id, odd) ON t TO {user}",
+    )
+    tod("connect", "narrow", url(postgres.port, postgres.database, user, "p4ss-w0rd"))
+    tod.write("data/names.csv", "id,name\n1,one\n2,two\n")
+    names = {"type": "source", "dataset": "workspace/names.csv"}
+    joined = {"type": "join", "left": "rows", "right": "names", "keys": ["id"]}
+    nodes = filtered("narrow/public/t", "odd = 1", names=names, joined=joined)
+    nodes["kept"]["input"] = "joined"
+    tod("run", tod.flow("few", **nodes))
+    assert tod.rows("workspace/few.parquet") == [[1]]
+
+
+@pytest.mark.parametrize(
+    ("below", "is_sent"),
+    [
+        ({"type": "sort", "by": "id"}, True),
+        ({"type": "sort", "by": "id", "limit": 2}, False),
+        ({"type": "validate", "rules": [{"required": "t", "severity": "warn"}]}, False),
+        ({"type": "prepare", "steps": [{"cast": {"n": "INTEGER"}, "on_error": "set_null"}]}, False),
+        ({"type": "prepare", "steps": [{"formula": {"all": "count(*) OVER ()"}}]}, False),
+        ({"type": "prepare", "steps": [{"formula": {"t": "t COLLATE NOCASE"}}]}, False),
+    ],
+)
+def test_a_filter_is_not_sent_past_a_node_that_looks_at_all_rows(tod, postgres, below, is_sent):
+    postgres.sql("CREATE TABLE t (id integer, t text, n text)")
+    nodes = filtered("pg/public/t", "t = 'a'", between={**below, "input": "rows"})
+    nodes["kept"]["input"] = "between"
+    assert bool(Engines(tod.root).divided(nodes).needed["rows"].tests) == is_sent
+
+
+def test_fewer_rows_give_no_other_type(tod, postgres):
+    postgres.sql("CREATE TABLE t (id integer, n numeric)", "INSERT INTO t VALUES (1, 1.5), (2, 0.125)")
+    nodes = filtered("pg/public/t", "id = 1", out=sink("kept"))
+    for engine in ("duckdb", "database"):
+        assert Engines(tod.root).run(nodes, engine)[1]["out"][1] == [("1", "Decimal('1.500')")]
+
+
+def test_a_trace_sees_a_change_only_in_what_was_read(tod, postgres):
+    postgres.sql("CREATE TABLE t (id integer PRIMARY KEY, note text)", "INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+    tod("run", tod.flow("few", **filtered("pg/public/t", "id > 1")))
+    postgres.sql("UPDATE t SET note = 'c'", "INSERT INTO t VALUES (0, 'd')")
+    assert "has changed" not in tod("trace", "workspace/few.parquet", "--where", "id = 2").output
+    postgres.sql("INSERT INTO t VALUES (3, 'e')")
+    assert "has changed" in tod("trace", "workspace/few.parquet", "--where", "id = 2").output
+
+
+def test_a_folder_of_parquet_is_read_by_column(tod):
+    """The pages of the column that is not used are damaged."""
+    for year in (2024, 2025):
+        tod.parquet(f"in/year={year}/part", id=[year, 1], note=["a" * 50, "b" * 50])
+        file = tod.root / f"data/in/year={year}/part.parquet"
+        pages, content = pq.read_metadata(file).row_group(0).column(1), bytearray(file.read_bytes())
+        content[pages.data_page_offset : pages.data_page_offset + 8] = b"\xff" * 8
+        file.write_bytes(content)
+    tod("run", tod.flow("few", **filtered("workspace/in", "id > 1 AND year = 2025")))
+    assert tod.rows("workspace/few.parquet") == [[2025]]
+    tod("run", tod.flow("all", **filtered("workspace/in", "note > ''")), status=1)
