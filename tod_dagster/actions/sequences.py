@@ -137,7 +137,7 @@ def save(project: Project, name: str, settings: Mapping[str, object]) -> None:
                 document[key] = value
         project.save("sequence", name, revised(text, document))
     if is_new or not sequence.schedule:
-        forget_pause(project, name)
+        forget_pause(project, name, with_sensors=is_new)
 
 
 def set_paused(project: Project, name: str, is_paused: bool) -> None:
@@ -178,10 +178,10 @@ def _holders(library: Library, name: str) -> list[str]:
     return [other for other, sequence in library.sequences.items() if name in sequence.steps and other != name]
 
 
-def forget_pause(project: Project, name: str) -> None:
+def forget_pause(project: Project, name: str, with_sensors: bool = False) -> None:
     """So that a new schedule runs."""
     from tod_dagster.orchestration.instance import open_instance
     from tod_dagster.orchestration.serving.schedule_toggles import Toggles
 
     with project.lock("toggles"), open_instance(project) as instance:
-        Toggles(project, instance).forget(name)
+        Toggles(project, instance).forget(name, with_sensors)

@@ -11,7 +11,7 @@ from tests.orchestration.execution.test_workers import history
 from tests.orchestration.test_partitions import ALL, monthly, states
 from tests.served import eventually, serving
 from tod_dagster import build_definitions
-from tod_dagster.actions.sequences import standings
+from tod_dagster.actions.sequences import set_paused, standings
 from tod_dagster.flows import arrivals
 from tod_dagster.project.folder import Project
 
@@ -93,6 +93,22 @@ def test_a_file_that_a_run_writes_for_itself_starts_no_other(tod, tick):
     assert [tick("both_files") for _ in range(3)] == [[], ["2025-01", "2025-02"], []]
     tod("rename", "sequence:both", "intake")
     assert states(tod, "intake") == {"2025-01": "done", "2025-02": "failed", "2025-03": "missing"}
+
+
+def test_a_renamed_sequence_rests_under_its_old_name_and_misses_no_time_under_its_new_one(tod):
+    tod.sequence("old", tod.copy("all", IN["files"], ALL), when=IN, schedule={"cron": "0 2 * * *"})
+    loaded = build_definitions(tod.root).get_repository_def()
+    for is_paused in (True, False):
+        set_paused(Project.at(tod.root), "old", is_paused)
+    tod("rename", "sequence:old", "new")
+    with history(tod) as instance:
+        (state,) = instance.all_instigator_state()
+        assert (state.instigator_name, state.is_running) == ("new_schedule", True)
+        assert state.instigator_data.start_timestamp
+        with dg.build_schedule_context(instance, repository_def=loaded) as context:
+            assert "renamed" in loaded.get_schedule_def("old_schedule").evaluate_tick(context).skip_message
+        with dg.build_sensor_context(instance_ref=instance.get_ref(), repository_def=loaded) as context:
+            assert "renamed" in loaded.get_sensor_def("old_files").evaluate_tick(context).skip_message
 
 
 def test_a_sequence_follows_what_it_reads(tod, tick):

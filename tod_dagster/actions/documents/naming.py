@@ -57,7 +57,7 @@ def rename(project: Project, kind: Kind, old: str, new: str) -> Named:
         project.file(kind, old).rename(project.file(kind, new))
         updated = _follow(project, kind, old, new)
     if kind == "sequence":
-        forget_pause(project, old)
+        forget_pause(project, old, with_sensors=True)
     notices = []
     if follows_a_log:
         notices = release_unused(Catalog(project))

@@ -83,7 +83,15 @@ def current_keys(library: Library, instance: DagsterInstance, name: str) -> list
     return [*partitions.keys(catalog)] if partitions else [None]
 
 
+def why_gone(project: Project, job: str) -> SkipReason | None:
+    """Dagster keeps a sequence until it has reloaded, but not the pause that it had."""
+    name = sequence_of(project, job)
+    return None if project.has("sequence", name) else SkipReason(f"{name} has been renamed or deleted.")
+
+
 def why_not_now(project: Project, instance: DagsterInstance, job: str) -> SkipReason | None:
+    if reason := why_gone(project, job):
+        return reason
     sweep(project, instance)
     running = instance.get_runs(RunsFilter(job_name=job, statuses=UNFINISHED), limit=1)
     return (

@@ -30,7 +30,7 @@ from tod_dagster.flows.triggers import targets_of, upstream_of
 from tod_dagster.orchestration import naming
 from tod_dagster.orchestration.definitions.partitions import register, register_files
 from tod_dagster.orchestration.definitions.placement import Lineup
-from tod_dagster.orchestration.definitions.schedules import UNFINISHED, current_keys
+from tod_dagster.orchestration.definitions.schedules import UNFINISHED, current_keys, why_gone
 from tod_dagster.orchestration.history.partitions import partition_states
 from tod_dagster.orchestration.history.writes import fact, writes_in_place
 from tod_dagster.orchestration.instance import sweep
@@ -70,7 +70,7 @@ def files_sensor(library: Library, job: JobDefinition, arrival: Arrival) -> Sens
         return requests or _idle(going)
 
     seconds = min(max(arrival.quiet // 3, _TICK_SECONDS), _SLOW_TICK_SECONDS)
-    return _sensor(job, "files", f"when files arrive in {arrival.files}", when_arrived, seconds)
+    return _sensor(library, job, "files", f"when files arrive in {arrival.files}", when_arrived, seconds)
 
 
 def _at_rest(lineup: Lineup, files: PartitionFiles, keys: Iterable[str], resting: Stamps, arrival: Arrival) -> Causes:
@@ -109,7 +109,7 @@ def upstream_sensor(library: Library, job: JobDefinition) -> SensorDefinition:
             context.update_cursor(newest)
         return requests or _idle(going)
 
-    return _sensor(job, "upstream", "when what it reads has been written", when_written, 2 * _TICK_SECONDS)
+    return _sensor(library, job, "upstream", "when what it reads has been written", when_written, 2 * _TICK_SECONDS)
 
 
 def _behind(name: str, lineup: Lineup, instance: DagsterInstance, read: Iterable[Address]) -> Causes:
@@ -214,11 +214,16 @@ def _sequence(library: Library, job: JobDefinition) -> tuple[str, Lineup]:
 
 
 def _sensor(
-    job: JobDefinition, trigger: str, when: str, tick: Callable[[SensorEvaluationContext], Tick], seconds: int
+    library: Library,
+    job: JobDefinition,
+    trigger: str,
+    when: str,
+    tick: Callable[[SensorEvaluationContext], Tick],
+    seconds: int,
 ) -> SensorDefinition:
     def evaluate(context: SensorEvaluationContext) -> Tick:
         try:
-            return tick(context)
+            return why_gone(library.project, job.name) or tick(context)
         except TodError as error:
             return SkipReason(str(error))
 

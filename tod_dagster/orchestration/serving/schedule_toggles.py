@@ -54,18 +54,31 @@ class Toggles:
             )
 
     def copy(self, sequence: str, new: str) -> None:
-        """Before a rename, so that its schedule and its sensor are never on if they were off."""
-        sensors = ((sensor_name(sequence, each), sensor_name(new, each)) for each in SENSED)
-        for before, after in ((schedule_name(sequence), schedule_name(new)), *sensors):
-            if stale := self._states.get(after):
-                self._instance.delete_instigator_state(stale.instigator_origin_id, stale.selector_id)
-            if (state := self._states.get(before)) and state.status == _STOPPED:
-                origin = state.origin.repository_origin.get_instigator_origin(after)
-                self._instance.add_instigator_state(
-                    private.InstigatorState(origin, state.instigator_type, _STOPPED, state.instigator_data)
-                )
+        """Before a rename, so that its schedule and its sensor are never on if they were off.
 
-    def forget(self, sequence: str) -> None:
-        """Or a later schedule of this name would start out paused."""
-        if state := self._states.get(schedule_name(sequence)):
-            self._instance.delete_instigator_state(state.instigator_origin_id, state.selector_id)
+        A running schedule goes on from now. Dagster would start a new one when it first sees it, and so skip a time.
+        """
+        self.forget(new, with_sensors=True)
+        now = time.time()
+        for before, after in zip(_names(sequence), _names(new), strict=True):
+            if state := self._states.get(before):
+                origin, data = state.origin.repository_origin.get_instigator_origin(after), state.instigator_data
+                if state.status == _STOPPED:
+                    self._instance.add_instigator_state(
+                        private.InstigatorState(origin, state.instigator_type, _STOPPED, data)
+                    )
+                elif isinstance(data, private.ScheduleInstigatorData):
+                    data = private.ScheduleInstigatorData(data.cron_schedule, now, last_iteration_timestamp=now)
+                    self._instance.add_instigator_state(
+                        private.InstigatorState(origin, state.instigator_type, private.InstigatorStatus.RUNNING, data)
+                    )
+
+    def forget(self, sequence: str, with_sensors: bool = False) -> None:
+        """Or a later schedule or trigger of this name would start out paused."""
+        for name in _names(sequence) if with_sensors else [schedule_name(sequence)]:
+            if state := self._states.pop(name, None):
+                self._instance.delete_instigator_state(state.instigator_origin_id, state.selector_id)
+
+
+def _names(sequence: str) -> list[str]:
+    return [schedule_name(sequence), *(sensor_name(sequence, each) for each in SENSED)]
