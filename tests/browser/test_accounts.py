@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 from tests.browser.screen import button, field, show, submit
@@ -38,6 +40,22 @@ def test_a_changed_account_signs_in_on_the_spot_and_keeps_its_work(page, site, f
     assert admin.get("/api/session", headers=script).json()["name"] == "eda"
     button(page, "Revoke export").click()
     expect(button(page, "Revoke export")).to_have_count(0)
+
+    def end_the_session(role):
+        """On a page that asks nothing by itself, so that it is the next click that finds it over."""
+        page.goto("/flows")
+        expect(page.get_by_role("link", name="revenue", exact=True)).to_be_visible()
+        admin.patch("/api/accounts/eda", json={"role": role}).raise_for_status()
+
+    end_the_session("reader")
+    page.get_by_role("link", name="Sequences").click()
+    password.fill(PASSWORD)
+    button(page, "Sign in").click()
+    expect(page.get_by_role("link", name="nightly", exact=True)).to_be_visible()
+    end_the_session("viewer")
+    button(page, "eda").click()
+    page.get_by_role("menuitem", name="Sign out").click()
+    expect(page).to_have_url(re.compile("/sign-in"))
 
     page.request.get(site.link)
     page.goto("/audit")

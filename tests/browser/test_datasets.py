@@ -35,7 +35,6 @@ def test_an_untidy_file_is_uploaded_set_up_edited_summed_up_and_downloaded(page,
     page.get_by_label("Repair untidy CSV files").check()
     submit(page, "Upload")
     expect(page.get_by_text("padded rows: 1")).to_be_visible()
-    button(page, "Dismiss").click()
     expect(cell(page, "007")).to_be_visible()
     expect(cell(page, "03/04/2024")).to_be_visible()
 
@@ -44,14 +43,18 @@ def test_an_untidy_file_is_uploaded_set_up_edited_summed_up_and_downloaded(page,
     button(page, "Values").click()
     field(page, "Date format").fill("%d/%m/%Y")
     expect(cell(page, "2024-04-03")).to_be_visible()
+    button(page, "Download").click()
+    expect(page.get_by_role("dialog")).to_contain_text("apply your read settings first")
+    button(page, "Cancel").click()
+    # The upload's message stays until it is dismissed, so it would take these clicks if it covered their buttons.
     button(page, "Apply").click()
     expect(page.get_by_text("Read settings saved")).to_be_visible()
 
     page.get_by_role("tab", name="Edit").click()
-    cell(page, "4,50").dblclick()
-    field(page, "price, row 1").fill("10,50")
-    press(page, "Enter")
+    cell(page, "4,50").click()
+    paste(page.get_by_role("grid"), "10,50\n")
     button(page, "Save").click()
+    button(page.get_by_role("alert").filter(has_text="padded rows: 1"), "Dismiss").click()
     expect(page.get_by_text("The old version is in the trash")).to_be_visible()
     assert "007;Thé vert;10,50;03/04/2024\n" in (folder / "prices.csv").read_text()
 
@@ -140,7 +143,10 @@ def test_settings_over_newer_ones_are_refused_and_kept(page, folder, site, refus
     expect(field(page, "Delimiter")).to_have_value("(tab)")
     button(page, "Columns and rows").click()
     field(page, "File column").fill("origin")
-    expect(page.get_by_role("columnheader", name="origin")).to_be_visible()
+    field(page, "Lenient").select_option(label="Yes")
+    field(page, "Overflow field").fill("rest")
+    field(page, "Selection").fill("SELECT origin, rest, upper(pet) AS loud FROM ${ResultTable}")
+    expect(cell(page, "CAT")).to_be_visible()
     button(page, "Declare fields").click()
     expect(page.get_by_role("group", name="Fields 2")).to_be_visible()
     other, at = site.client(), {"address": f"workspace/{folder.name}/pets.csv"}
@@ -204,6 +210,9 @@ def test_json_paths_and_sheets_are_picked_from_the_file(page, folder, refusals):
     field(page, "Sheet names").click()
     page.get_by_role("option", name="Later").click()
     expect(cell(page, "second")).to_be_visible()
+    field(page, "Sheets").select_option("numbers")
+    button(page, "Add to sheet numbers").click()
+    expect(alert(page, "write a whole number, or remove it")).to_contain_text("number 1")
 
 
 def test_files_are_made_renamed_deleted_and_restored_from_the_tree(page, folder):

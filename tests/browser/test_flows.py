@@ -3,7 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.browser.screen import alert, button, cell, choose, field, is_whole, item, press, sent, show, submit
-from tests.served import PASSWORD
+from tests.served import PASSWORD, target_held
 from tod_dagster.project.accounts import Accounts
 from tod_dagster.project.folder import Project
 
@@ -292,8 +292,15 @@ def test_what_is_on_the_screen_is_what_is_saved_and_run(page, owner, folder, ref
     )
     file = owner.write("assets/flows/seen.yaml", f"descripton: Ours\n{written}")
     page.goto("/flows/seen?node=big&output=rejected")
-    page.get_by_role("textbox", name="assets/flows/seen.yaml").fill(written)
+    text = page.get_by_role("textbox", name="assets/flows/seen.yaml")
+    text.fill(written.replace("filter", "fitler"))
     press(page, "Control+s")
+    expect(node(page, "big")).to_contain_text("Did you mean filter?")
+    choose(page, "Edit as text")
+    text.fill(written)
+    with page.expect_response(lambda each: each.request.method == "PUT"):
+        button(page, "Save").click()
+    page.goto("/flows/seen?node=big&output=rejected")
     expect(cell(page, "0.05")).to_be_visible()
 
     source.write_text(ORDERS.replace("amount", "amt"))
@@ -358,3 +365,41 @@ def test_what_is_on_the_screen_is_what_is_saved_and_run(page, owner, folder, ref
     field(settings(page), "Repository").select_option("countries")
     button(settings(page), "Add to keys").click()
     expect(field(settings(page), "Keys 1: value").locator("option")).to_have_text(["Choose…", "code", "country_name"])
+
+
+def test_a_cycle_shows_before_saving_and_each_run_shows_what_happened(page, owner, folder, refusals):
+    refusals |= {400, 404}
+    (folder / "in.csv").write_text("id,n\n1,1\n,2\n")
+    first, second, third = (f"workspace/{folder.name}/{name}.csv" for name in ("in", "out", "last"))
+    owner.flow(
+        "strict",
+        rows={"type": "source", "dataset": first},
+        checked={"type": "validate", "input": "rows", "rules": [{"required": "id"}]},
+        out={"type": "sink", "input": "checked", "dataset": second, "mode": "replace"},
+    )
+    owner.copy("onward", second, third)
+    page.goto("/flows/strict?node=rows")
+    for dataset, fault in ((second, "flow also writes"), (third, "is made by onward")):
+        field(settings(page), "Dataset").fill(dataset)
+        expect(settings(page).get_by_role("status", name="Problems")).to_contain_text(fault)
+    choose(page, "Discard changes")
+
+    outcome = page.get_by_role("region", name="Last run").get_by_role("status").first
+    button(page, "Run").click()
+    expect(outcome).to_contain_text("Failed")
+    expect(node(page, "checked").get_by_role("img", name="Failed")).to_be_visible()
+    (folder / "in.csv").write_text("id,n\n1,1\n")
+    with target_held(owner, folder.name, "out.csv"):
+        button(page, "Run").click()
+        expect(node(page, "checked").get_by_role("img", name="Done")).to_be_visible()
+        button(page, "Stop").click()
+        expect(outcome).to_contain_text("Canceled")
+    expect(page.get_by_role("img", name="Failed")).to_have_count(0)
+
+    choose(page, "Delete the flow")
+    submit(page, "Delete")
+    owner.copy("strict", first, second)
+    page.goto("/flows/strict")
+    expect(page.get_by_text("This flow has not run yet")).to_be_visible()
+    for name in ("strict", "onward"):
+        (owner.root / f"assets/flows/{name}.yaml").unlink()

@@ -1,9 +1,11 @@
+import openpyxl
 from playwright.sync_api import expect
 
-from tests.browser.screen import alert, button, cell, choose, field, show, submit, visit
+from tests.browser.screen import alert, button, cell, choose, field, press, show, submit, visit
 
 
-def test_a_file_is_described_and_moved(page, folder):
+def test_a_file_is_described_and_moved_and_restored_into_its_renamed_folder(page, folder, refusals):
+    refusals |= {400, 404}
     (folder / "kept").mkdir()
     (folder / "pets.csv").write_text("id,pet\n1,yak\n")
     show(page, folder / "pets.csv", "information")
@@ -20,6 +22,44 @@ def test_a_file_is_described_and_moved(page, folder):
     expect(page.get_by_text("<b>Ours</b>")).to_be_visible()
     assert [each.name for each in folder.iterdir()] == ["kept"]
 
+    choose(page, "Delete")
+    submit(page, "Delete")
+    (folder / "sibling").mkdir()
+    show(page, folder / "kept")
+    choose(page, "Rename")
+    field(page, "Name").fill("sibling")
+    button(page, "Rename").click()
+    expect(page.get_by_role("dialog")).to_contain_text("already exists")
+    field(page, "Name").fill("renamed")
+    submit(page, "Rename")
+    visit(page, "Trash")
+    button(page.get_by_role("row", name="renamed/pets.csv"), "Restore").click()
+    submit(page, "Restore")
+    assert sorted(str(each.relative_to(folder)) for each in folder.rglob("*")) == [
+        "renamed",
+        "renamed/pets.csv",
+        "sibling",
+    ]
+
+
+def test_a_mixed_folder_is_described_and_a_later_sheet_s_column_is_found(page, folder, refusals):
+    refusals.add(400)
+    book = openpyxl.Workbook()
+    for sheet, column in ((book.active, "early"), (book.create_sheet("Refunds"), "grievance")):
+        sheet.append([column, "n"])
+        sheet.append(["x", 1])
+    book.save(folder / "book.xlsx")
+    (folder / "broken.json").write_text("{")
+    show(page, folder, "information")
+    page.get_by_role("button", name="description").click()
+    field(page, "Description").fill("All sorts")
+    submit(page, "Save")
+    expect(page.get_by_text("All sorts").first).to_be_visible()
+    press(page, "/")
+    page.keyboard.type("grievance")
+    page.get_by_role("option", name="book.xlsx/Refunds").click()
+    expect(page.get_by_role("row", name="grievance")).to_be_visible()
+
 
 def test_a_connection_is_edited(page, owner, tmp_path):
     for name in ("old", "new"):
@@ -34,15 +74,28 @@ def test_a_connection_is_edited(page, owner, tmp_path):
     expect(page.get_by_role("link", name="new.csv")).to_be_visible()
 
 
-def test_a_repository_is_deleted_unless_a_flow_uses_it_and_restored(page, owner, refusals):
+def test_a_repository_is_deleted_unless_a_flow_uses_it_and_restored(page, owner, folder, refusals):
     refusals.add(400)
     page.goto("/repositories/countries")
     choose(page, "Delete")
     button(page, "Delete").click()
     expect(alert(page, "The repository countries is used by")).to_be_visible()
 
-    owner.document("assets/repositories/buyers.yaml", dataset="workspace/customers.csv", fields={"name": {}})
+    (file := folder / "prices.csv").write_text("item,price\ntea,13.80\n")
+    owner.document(
+        "assets/repositories/buyers.yaml", dataset=f"workspace/{folder.name}/{file.name}", fields={"price": {}}
+    )
+    owner.flow("half_done", priced={"type": "lookup", "repository": "buyers"})
+    page.goto("/repositories/buyers?tab=search&text=13.8")
+    expect(cell(page, "tea")).to_be_visible()
+    file.write_text("item,cost\ntea,13.80\n")
     page.goto("/repositories/buyers")
+    expect(alert(page, "This repository is broken")).to_contain_text("price")
+    expect(page.get_by_role("navigation", name="Repositories").get_by_role("link", name="buyers")).to_contain_text(
+        "Broken"
+    )
+    expect(page.get_by_role("link", name="half_done")).to_be_visible()
+    (owner.root / "assets/flows/half_done.yaml").unlink()
     choose(page, "Delete")
     submit(page, "Delete")
     expect(page.get_by_role("link", name="countries").first).to_be_visible()
@@ -53,6 +106,7 @@ def test_a_repository_is_deleted_unless_a_flow_uses_it_and_restored(page, owner,
     field(page, "Name").fill("former_buyers")
     submit(page, "Restore")
     expect(page.get_by_role("heading", level=1)).to_have_text("former_buyers")
+    (owner.root / "assets/repositories/former_buyers.yaml").unlink()
 
 
 def test_a_term_in_cyrillic_is_saved_and_renamed_with_its_unsaved_work(page, owner):

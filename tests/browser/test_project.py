@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.screen import button, cell, field, item, press, sent, submit, visit
+from tests.browser.screen import alert, button, cell, field, item, press, sent, submit, visit
 from tests.served import PASSWORD
 from tests.systems import postgresql
 from tod_dagster.project.folder import Project
@@ -19,8 +19,11 @@ def test_a_database_is_added_browsed_and_removed(page, owner, tmp_path, refusals
     page.goto("/connections")
     page.get_by_role("link", name="Add a connection").click()
     field(page, "Name").fill("zoo")
-    field(page, "Kind").select_option("sqlite")
     refusals.add(400)
+    field(page, "URL").fill("jdbc:postgresql://127.0.0.1/zoo")
+    button(page, "Test").click()
+    expect(alert(page, "Leave out jdbc:")).to_be_visible()
+    field(page, "Kind").select_option("sqlite")
     (wrong := tmp_path / "wrong.db").write_text("This is no database, and long enough to show it.")
     field(page, "Path").fill(str(wrong))
     button(page, "Save").click()

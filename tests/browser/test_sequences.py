@@ -71,6 +71,38 @@ def test_a_schema_is_migrated_and_scheduled_and_its_failed_table_retried(page, o
     extra.unlink()
 
 
+def test_a_migration_inside_a_sequence_has_its_own_outcome_and_is_changed(page, owner, site, folder, refusals):
+    refusals.add(400)
+    (folder / "a.csv").write_text("id\n1\n")
+    here, admin = f"workspace/{folder.name}", site.client()
+    barn = owner.write("resources/connections/barn.yaml", "kind: sqlite\npath: barn.db\n")
+    order = {"sources": [f"{here}/a.csv"], "to": here, "format": "csv", "target_name": "b", "schedule": "0 1 * * *"}
+    admin.post("/api/migrations?run=false", json=order | {"name": "haul"}).raise_for_status()
+    owner.sequence("round", "haul", owner.copy("astray", f"{here}/none.csv", f"{here}/c.csv"))
+    page.goto("/sequences/round")
+    button(page, "Run now").first.click()
+    expect(page.get_by_role("status", name="Run")).to_contain_text("Failed1 of 2 targets written")
+    page.goto("/sequences/haul")
+    expect(page.get_by_role("status", name="Run")).to_contain_text("Succeeded")
+    page.get_by_role("switch").press("Space")
+    expect(page.get_by_text("paused", exact=True)).to_be_visible()
+
+    choose(page, "Change the migration")
+    field(page, "Target").fill("barn")
+    field(page, "Target name").clear()
+    field(page, "Repeat").select_option("custom")
+    field(page, "Cron expression").clear()
+    expect(alert(page, "The cron expression is empty")).to_be_visible()
+    field(page, "Cron expression").fill("0 2 * * *")
+    button(page, "Save without running").click()
+    expect(page.get_by_text("Every day at 02:00")).to_be_visible()
+    expect(page.get_by_role("switch")).to_be_checked()
+    assert admin.get("/api/flows/haul__a").json()["document"]["nodes"]["target"]["dataset"] == "barn/a"
+    for each in ("sequences/round", "sequences/haul", "flows/haul__a", "flows/astray"):
+        (owner.root / f"assets/{each}.yaml").unlink()
+    barn.unlink()
+
+
 def test_a_mirror_shows_what_becomes_of_its_structure_and_its_rows(page, owner, tmp_path):
     execute(
         club := tmp_path / "club.db",

@@ -57,7 +57,7 @@ def test_a_broken_document_is_mended_as_text(tod, editor):
     seen = editor.get(url := "/api/documents/sequence/daily").json()
     assert seen["text"] == "# Caf\ufffd\r\nsteps: [step\r\n"
     mended = {"text": "# Café\nsteps: [step]\n", "version": seen["version"]}
-    assert [editor.put(url, json=mended).status_code for _ in range(2)] == [204, 409]
+    assert [editor.put(url, json=mended).status_code for _ in range(2)] == [200, 409]
     assert file.read_bytes() == "# Café\r\nsteps: [step]\r\n".encode()
     assert editor.get("/api/sequences/daily").json()["order"] == ["step"]
     assert editor.put("/api/documents/term/absent", json=mended).status_code == 409

@@ -31,10 +31,11 @@ def read_document(visit: Editor, kind: Kind, name: str) -> DocumentFile:
     return DocumentFile(path=visit.project.where(kind, name), text=text, version=version)
 
 
-@router.put("/documents/{kind}/{name}", status_code=204)
-def write_document(visit: Editor, kind: Kind, name: str, document: DocumentText) -> None:
+@router.put("/documents/{kind}/{name}")
+def write_document(visit: Editor, kind: Kind, name: str, document: DocumentText) -> DocumentFile:
     with unchanged_document(visit.project, kind, name, document.version):
         write_text(visit.project, kind, name, document.text)
+        return read_document(visit, kind, name)
 
 
 @router.post("/documents/{kind}/{name}/rename")

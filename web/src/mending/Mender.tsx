@@ -1,17 +1,18 @@
 import { Button, Text } from "@mantine/core";
 import { IconAlertCircle } from "@tabler/icons-react";
-import { lazy, type ReactNode, Suspense } from "react";
+import { type ReactNode, Suspense } from "react";
+import { bundled } from "@/api/bundle";
 import type { Words } from "@/api/client";
 import { api, change, http, type Schemas } from "@/api/client";
 import { useCan } from "@/api/session";
 import { useAction } from "@/state/action";
-import { useDraft } from "@/state/drafts";
+import { draftOf, useDraft } from "@/state/drafts";
 import { Empty, Failure, Loaded, Loading } from "@/ui/states";
 import { tell } from "@/ui/tell";
 import { plain } from "@/ui/wording";
 import classes from "./Mender.module.css";
 
-const FileEditor = lazy(() => import("./FileEditor"));
+const FileEditor = bundled(() => import("./FileEditor"));
 
 interface MenderProps {
   kind: "flow" | "sequence" | "repository" | "term";
@@ -26,7 +27,7 @@ export function Mender(props: MenderProps) {
   const { kind, name, error } = props;
   const canEdit = useCan()("editor");
   const parameters = { params: { path: { kind, name } } };
-  const file = api.useQuery("get", "/api/documents/{kind}/{name}", parameters, { enabled: canEdit });
+  const file = api.useQuery("get", "/api/documents/{kind}/{name}", parameters, { enabled: canEdit, gcTime: 0 });
   if (canEdit) return <Loaded query={file}>{(saved) => <Mending {...props} saved={saved} />}</Loaded>;
   return <Empty icon={IconAlertCircle} color="red" title={`This ${kind} does not load`} message={error} />;
 }
@@ -36,9 +37,12 @@ function Mending({ kind, name, error, children, saved }: MenderProps & { saved: 
   const { text, version } = draft ?? saved;
   const save = useAction({
     async mutationFn() {
-      if (draft)
-        await change(http.PUT("/api/documents/{kind}/{name}", { params: { path: { kind, name } }, body: draft }));
-      setDraft(undefined);
+      if (!draft) return;
+      const own = { params: { path: { kind, name } } };
+      const written = await change(http.PUT("/api/documents/{kind}/{name}", { ...own, body: draft }));
+      // What was typed meanwhile is still unsaved.
+      const now = draftOf("text", `${kind}/${name}`) as typeof draft | undefined;
+      setDraft(now && now.text !== draft.text ? { text: now.text, version: written.version ?? "" } : undefined);
       tell(`Saved ${saved.path}.`);
     },
   });

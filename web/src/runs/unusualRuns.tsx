@@ -1,4 +1,4 @@
-import { Text } from "@mantine/core";
+import { List, Text } from "@mantine/core";
 import { IconBolt, IconRefresh } from "@tabler/icons-react";
 import type { Command } from "@/ui/commands";
 import { Dialog, showDialog } from "@/ui/Dialog";
@@ -29,10 +29,14 @@ export const forced = (name: string, start: (options: RunOptions) => void): Comm
       verb: "Run",
       submit: async () => start({ force: true }),
       children: (
-        <Text>
-          It appends rows even if it has appended them before, takes any number of rows in spite of a maximum change,
-          and takes a masked target's present rows for masked. Every value is still verified.
-        </Text>
+        <>
+          <Text>Every value is still verified, but this run will:</Text>
+          <List size="sm">
+            <List.Item>append rows that it has appended before,</List.Item>
+            <List.Item>write any number of rows, whatever a sink's maximum change,</List.Item>
+            <List.Item>trust that the rows already in a masked target are masked.</List.Item>
+          </List>
+        </>
       ),
     }),
 });

@@ -9,7 +9,7 @@ import {
 } from "@mantine/core";
 import { IconArrowUpRight, IconChevronDown, IconKey, IconLogout, IconMoon, IconSun } from "@tabler/icons-react";
 import { Link } from "wouter";
-import { http } from "@/api/client";
+import { ApiError, http } from "@/api/client";
 import { useCan, useSession } from "@/api/session";
 import { showDialog } from "@/ui/Dialog";
 import { IconButton } from "@/ui/IconButton";
@@ -20,7 +20,12 @@ import { SearchBox } from "./SearchBox";
 import classes from "./Shell.module.css";
 import { TokensDialog } from "./TokensDialog";
 
-const signOut = () => http.DELETE("/api/session").then(() => location.assign("/sign-in"), tellFailure);
+const leave = () => location.assign("/sign-in");
+/** A session that has ended by itself is refused, and is over all the same. */
+const signOut = () =>
+  http
+    .DELETE("/api/session")
+    .then(leave, (error) => (error instanceof ApiError && error.status === 401 ? leave() : tellFailure(error)));
 
 export function Header({ current }: { current?: Page }) {
   const session = useSession().data;

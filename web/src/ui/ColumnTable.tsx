@@ -19,9 +19,9 @@ export function ColumnTable({ columns, about, note }: ColumnTableProps) {
       <Table stickyHeader layout="fixed">
         <Table.Thead>
           <Table.Tr>
-            <Table.Th w={60}>#</Table.Th>
+            <Table.Th w={52}>#</Table.Th>
             <Table.Th>Column</Table.Th>
-            <Table.Th>Type</Table.Th>
+            <Table.Th w="32%">Type</Table.Th>
             <Table.Th>{about}</Table.Th>
           </Table.Tr>
         </Table.Thead>

@@ -91,7 +91,7 @@ function Sheet({ address, page, turn }: { address: string; page: Schemas["Cells"
         >
           Column
         </Button>
-        <Text size="xs" c="dimmed" flex={1} truncate>
+        <Text size="xs" c="dimmed" flex={1} lh={1.2} lineClamp={2}>
           Cells show the file's own text. Type to change one, or right-click for more.
         </Text>
         {(page.more || page.first > 1) && (
