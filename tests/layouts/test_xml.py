@@ -7,6 +7,7 @@ from tod_dagster.engine.rows import SAMPLE_ROWS, Widened
 from tod_dagster.layouts.file import File
 from tod_dagster.layouts.nested import layout
 from tod_dagster.layouts.reading import read_files
+from tod_dagster.layouts.xml.document import PIECE
 from tod_dagster.project.errors import TodError
 
 
@@ -30,7 +31,7 @@ TWO = [{"a": 1}, {"a": 2}]
 CAFE = table("<a>café 5€</a>")
 
 
-@pytest.mark.parametrize("piece", [3, layout.PIECE])
+@pytest.mark.parametrize("piece", [3, PIECE])
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
@@ -155,7 +156,7 @@ def test_a_wildcard_field_takes_the_undeclared_elements(read, monkeypatch, piece
     assert rows == [{"a": number, "rest": rest} for number, rest in enumerate(expected, 1)]
 
 
-@pytest.mark.parametrize("piece", [3, layout.PIECE])
+@pytest.mark.parametrize("piece", [3, PIECE])
 @pytest.mark.parametrize("bad", ["<r><a>x</r>", "<r></a></r>", "<r><a>R&D</a></r>", "<r k=1><a/></r>", "<r><a>2</a>"])
 def test_modes_for_a_malformed_row(read, monkeypatch, piece, bad):
     monkeypatch.setattr(layout, "PIECE", piece)
@@ -251,8 +252,9 @@ def test_markup_that_is_too_long_is_refused_before_its_end(read, shape):
         read(content, max_cell_length=1_000_000)
 
 
-def test_attributes_up_to_the_limit_are_read(read):
-    rows = [{"_a": letter * 1_000_000} for letter in "xyz"]
+@pytest.mark.parametrize("last", [1_000_000, 700_000, 400_000])
+def test_attributes_up_to_the_limit_are_read(read, last):
+    rows = [{"_a": "x" * length} for length in (1_000_000, 1_000_000, last)]
     content = "<t>" + "".join(f'<r a="{row["_a"]}"/>' for row in rows) + "</t>"
     assert read(content, max_cell_length=1_000_000)[0] == rows
 

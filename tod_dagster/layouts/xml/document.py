@@ -128,13 +128,19 @@ class Document:
 
     def _next_piece(self) -> bytes:
         """expat scans unfinished markup from its start at each piece, so the pieces grow with it."""
+        if self._fed >= self._held_from + len(self._held) and not self._read():
+            return b""
         unfinished, most = self._fed - max(self.offset, self._held_from), self._limits.max_cell_length
         if unfinished > most + PIECE:
             raise self.error(
                 f"a tag, a comment or a declaration is longer than {most:,} bytes. "
                 "Raise max_cell_length if that is right."
             )
-        end = self._fed + PIECE + max(0, min(unfinished, most - unfinished))
+        # Some expats try again only once that has doubled, so the sizes are halves of the first that is too long.
+        size = most + PIECE + 1
+        while size // 2 >= max(PIECE, 2 * unfinished):
+            size //= 2
+        end = self._fed + size - unfinished
         while self._held_from + len(self._held) < end and self._read():
             pass
         piece = self.text(self._fed, end)
