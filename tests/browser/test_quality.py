@@ -12,7 +12,9 @@ nodes:
 
 @pytest.fixture
 def flow(owner, folder):
-    (folder / "in.csv").write_text("day,amount\n03/04/2024,5\n05/06/2024,6\n")
+    (folder / "in.csv").write_text(
+        f"Takings\n{'As the till printed them. ' * 4}\n\nday,amount\n03/04/2024,5\n05/06/2024,6\n"
+    )
     file = owner.write("assets/flows/takings.yaml", FLOW.format(folder.name))
     yield file
     file.unlink()
@@ -27,6 +29,11 @@ def test_a_flow_gets_a_rule_and_a_step_from_its_columns_and_its_runs_are_watched
     button(page, "Propose rules").last.click()
     page.get_by_label("Only warn").check()
     submit(page, "Add")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    button(page, "Show more").click()
+    notices = page.get_by_role("status").filter(has=button(page, "Show less")).get_by_role("paragraph")
+    expect(notices.last).to_be_in_viewport(ratio=0.99)
+    button(page, "Show less").click()
     button(page, "Steps for day").click()
     page.get_by_role("menuitem", name="day first").click()
     expect(cell(page, "2024-04-03")).to_be_visible()

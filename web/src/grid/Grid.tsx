@@ -72,7 +72,9 @@ export function Grid(props: GridProps) {
   function width(index: number) {
     const { name = "", type = "" } = columns[index] ?? {};
     const cells = rows.slice(0, 40).map((row) => breadthOf(textOf(row[index])));
-    return Math.min(Math.max(7, breadthOf(name) + 1, Math.min(type.length, 22) * 0.82, ...cells) * 8.2 + 22, 340) | 0;
+    // A menu's button stands beside the type.
+    const second = Math.min(type.length, 22) * 0.82 + (props.hasColumnMenus ? 2 : 0);
+    return Math.min(Math.max(7, breadthOf(name) + 1, second, ...cells) * 8.2 + 22, 340) | 0;
   }
   const down = useVirtualizer({
     count: rows.length,
