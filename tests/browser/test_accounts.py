@@ -48,7 +48,7 @@ def test_a_changed_account_signs_in_on_the_spot_and_keeps_its_work(page, site, f
         admin.patch("/api/accounts/eda", json={"role": role}).raise_for_status()
 
     end_the_session("reader")
-    page.get_by_role("link", name="Sequences").click()
+    page.get_by_role("link", name="Sequences", exact=True).click()
     password.fill(PASSWORD)
     button(page, "Sign in").click()
     expect(page.get_by_role("link", name="nightly", exact=True)).to_be_visible()
