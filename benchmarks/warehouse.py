@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _AMOUNT = "abs(hashint8(-i) % 10000000) * 0.01"
 _VALUES = {
-    "clean": (f"({_AMOUNT})::numeric(12,2)", "'Region ' || i % 200"),
+    "tidy": (f"({_AMOUNT})::numeric(12,2)", "'Region ' || i % 200"),
     # A numeric without a precision, whose last value is longer than the others.
     "untidy": (
         f"CASE WHEN i = {{rows}} THEN 0.125 WHEN i % 3 > 0 THEN {_AMOUNT} END",

@@ -384,6 +384,12 @@ def test_a_cycle_shows_before_saving_and_each_run_shows_what_happened(page, owne
         expect(settings(page).get_by_role("status", name="Problems")).to_contain_text(fault)
     choose(page, "Discard changes")
 
+    button(page, "Flow settings").click()
+    field(settings(page), "Engine").select_option(label="database")
+    expect(node(page, "checked")).to_contain_text("in DuckDB")
+    expect(settings(page).get_by_role("status", name="Where it runs")).to_contain_text("Only PostgreSQL and Snowflake")
+    choose(page, "Discard changes")
+
     outcome = page.get_by_role("region", name="Last run").get_by_role("status").first
     button(page, "Run").click()
     expect(outcome).to_contain_text("Failed")

@@ -71,10 +71,13 @@ export function Inspector({ editor, flowForm, ran, onClose }: InspectorProps) {
 /** Below the form, so that no control moves while the user types. */
 function Remarks({ editor, node, failure }: { editor: Editor; node?: string; failure?: Words | null }) {
   const { faults, notices, placements, error } = editor.check;
-  const places = Object.entries(placements).map(([node, { connection, reason }]) => ({
-    node,
-    message_parts: [`Runs in ${connection ?? "DuckDB"}. ${reason}`],
-  }));
+  // For the whole flow, only what falls short of the database needs its reason.
+  const places = Object.entries(placements)
+    .filter(([, { connection }]) => node !== undefined || !connection)
+    .map(([node, { connection, reason }]) => ({
+      node,
+      message_parts: [`Runs in ${connection ?? "DuckDB"}. ${reason}`],
+    }));
   const list = (color: string, label: string, all: Remark[]) => {
     const own = all.filter((each) => node === undefined || each.node === node);
     return (
