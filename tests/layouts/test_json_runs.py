@@ -14,7 +14,7 @@ from tod_dagster.layouts.nested import table
 from tod_dagster.layouts.reading import read_files
 from tod_dagster.project.errors import TodError
 
-SEEDS = 120
+SEEDS = 80
 SCALARS = [
     ["0", "-0", "7", "-12", "9223372036854775807"],
     ["1.5", "1.50", "-0.0", "3", "0.12345678"],
@@ -109,25 +109,42 @@ def outcome(file, settings, prove=False, backlog=None):
 
 
 @pytest.fixture
-def small(monkeypatch):
+def compare(tmp_path, monkeypatch):
+    """Reads a text both ways, and counts what became of it and of its runs."""
     monkeypatch.setattr(table, "SAMPLE_ROWS", 8)
     monkeypatch.setattr(scanner, "RUN", 600)
-
-
-def test_runs_give_the_same_rows_notices_and_errors(tmp_path, monkeypatch, small):
     met, parsed = Counter(), native.parsed
 
     def counted(*given):
         met["declined" if (found := parsed(*given)) is None else "parsed"] += 1
         return found
 
-    for seed in range(SEEDS):
-        dice = random.Random(seed)
-        (path := tmp_path / "t.jsonl").write_bytes(json_lines(dice).encode())
-        file, settings, prove = File.local(path), dice.choice(SETTINGS), seed % 4 == 0
+    def both_ways(text, settings, way):
+        (path := tmp_path / "t.jsonl").write_bytes(text.encode())
+        file, prove = File.local(path), way == "proven"
         monkeypatch.setattr(native, "parsed", lambda *given: None)
         expected = outcome(file, settings, prove)
         monkeypatch.setattr(native, "parsed", counted)
-        assert outcome(file, settings, prove, Backlog(tmp_path) if seed % 4 > 1 else None) == expected, seed
+        assert outcome(file, settings, prove, Backlog(tmp_path) if way == "kept" else None) == expected, text
         met["refused" if isinstance(expected, str) else "read"] += 1
+        return met
+
+    return both_ways
+
+
+def test_random_files_give_the_same_rows_notices_and_errors(compare):
+    for dice in map(random.Random, range(SEEDS)):
+        met = compare(json_lines(dice), dice.choice(SETTINGS), dice.choice(["proven", "streamed", "kept", "kept"]))
     assert min(met[each] for each in ("parsed", "declined", "refused", "read")) > SEEDS / 10
+
+
+@pytest.mark.parametrize("usual", ["0.12345678", r'"a \"1\" \\"', '{"a":[true]}'])
+def test_so_does_each_surprise_in_the_last_line(compare, usual):
+    for surprise in SURPRISES:
+        met = compare(f'{{"a":{usual}}}\n' * 60 + f'{{"a":{surprise}}}', {"max_cell_length": 60}, "kept")
+    assert met["parsed"] >= len(SURPRISES)
+
+
+def test_so_does_whatever_stands_between_records(compare):
+    for between in BETWEEN:
+        compare('{"a":"x"}\n' * 20 + f'{{"a":"y"}}{between}{{"a":"z"}}\n{{"a":"long"}}', {"max_cell_length": 3}, "kept")

@@ -21,7 +21,11 @@ class Piece:
     """Some rows' columns, by name."""
 
     path: Path
-    names: tuple[str, ...]
+
+    @property
+    def names(self) -> list[str]:
+        with pa.OSFile(str(self.path)) as file:
+            return list(pa.ipc.open_file(file).schema.names)
 
     def read(self, names: Sequence[str]) -> list[pa.Array]:
         """Only these are fetched."""
@@ -57,7 +61,7 @@ class Backlog:
         with pa.OSFile(str(path), "wb") as file, pa.ipc.new_file(file, batch.schema) as writer:
             writer.write_batch(batch)
         self.report(self.rows)
-        return Piece(path, tuple(columns))
+        return Piece(path)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """One of several files is opened for its types, and again for its rows."""

@@ -69,10 +69,10 @@ class Kept:
     """None for values that were read one by one, which are pickled with theirs."""
 
     def chunk(self) -> Chunk:
-        arrays = self.piece.read(self.piece.names)
+        arrays = self.piece.read(names := self.piece.names)
         if self.lines is None:
             return Chunk(self.name, *pickle.loads(arrays[0][0].as_buffer()))
-        return Chunk(self.name, pa.StructArray.from_arrays(arrays, self.piece.names), self.lines)
+        return Chunk(self.name, pa.StructArray.from_arrays(arrays, names), self.lines)
 
     def member(self, key: str) -> Chunk:
         if self.lines is None:
