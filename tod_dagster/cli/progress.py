@@ -32,6 +32,7 @@ def live_progress(name: str) -> Iterator[Callable[[Progress], None]]:
     whole = display.add_task(name, state="starting", total=None)
     lines: dict[Address, tuple[bars.TaskID, float]] = {}
     done = 0
+    targets: set[Address] = set()
 
     def show(progress: Progress) -> None:
         nonlocal done
@@ -45,9 +46,11 @@ def live_progress(name: str) -> Iterator[Callable[[Progress], None]]:
         if progress.rows and progress.phase != "verifying":
             state += f", {progress.rows / max(time.monotonic() - began, 0.001):,.0f} rows/s"
         display.update(line, state=state)
+        if progress.phase == "writing":
+            targets.add(progress.dataset)
         if progress.phase == "done":
             display.remove_task(lines.pop(progress.dataset)[0])
-            done += 1
+            done += progress.dataset in targets
         display.update(whole, state=f"{done} done")
 
     with display:

@@ -14,7 +14,7 @@ from tod_dagster.project.settings import Limits
 _SPACE = re.compile("[ \t\r\n\x1e\ufeff]*")
 COMMENT = "(?://|#|```)[^\r\n]*"
 _COMMENT = re.compile(COMMENT)
-RUN = 2 * 1024 * 1024
+RUN = 4 * 1024 * 1024
 """The most characters that are parsed at once."""
 _LONGEST_TOKEN = 16
 _LONGEST_ESCAPE = len(r"\u0000")
