@@ -19,6 +19,7 @@ from tod_dagster.engine.rows import Rows
 from tod_dagster.flows.python.protocol import CALL, OUTCOME, Call, Outcome, input_file
 from tod_dagster.project.errors import TodError
 from tod_dagster.project.folder import Project
+from tod_dagster.project.message_fields import recalled
 from tod_dagster.project.messages import Setting
 from tod_dagster.project.secrets import variables
 
@@ -46,7 +47,7 @@ def make_call(call: Call, inputs: Sequence[Rows], folder: Path, say: Callable[[s
         raise TodError(f"{call.function} ended Python with {how}. Look at what it printed.")
     outcome = Outcome(**json.loads((folder / OUTCOME).read_bytes()))
     if outcome.error:
-        raise TodError(outcome.error)
+        raise TodError(recalled(outcome.error))
     return outcome
 
 

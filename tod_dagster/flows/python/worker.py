@@ -20,6 +20,7 @@ from typing import Any, get_args, get_origin
 import pyarrow as pa
 
 from tod_dagster.flows.python.protocol import CALL, OUTCOME, Call, Outcome, Refused, input_file, piece_file
+from tod_dagster.project.messages import Code, Message, parts_of
 
 _BATCH_ROWS = 100_000
 
@@ -41,7 +42,8 @@ def main(folder: Path) -> None:
         outcome.error = str(error)
     except BaseException as error:
         outcome.error = _explained(error, call)
-    (folder / OUTCOME).write_text(json.dumps(asdict(outcome)), encoding="utf-8")
+    told = asdict(outcome) | {"error": outcome.error and parts_of(outcome.error)}
+    (folder / OUTCOME).write_text(json.dumps(told, default=vars), encoding="utf-8")
 
 
 def _end_with_parent() -> None:
@@ -178,7 +180,7 @@ def _shaped(table: pa.Table, kind: Any, call: Call) -> Any:
     try:
         from tod_dagster.flows.python.frames import frame_of
     except ModuleNotFoundError:
-        raise Refused(f"{call.function} takes a DataFrame. Run `pip install pandas`.") from None
+        raise Refused(Message(f"{call.function} takes a DataFrame. Run ", Code("pip install pandas"), ".")) from None
     return frame_of(table)
 
 
@@ -234,7 +236,9 @@ def _explained(error: BaseException, call: Call) -> str:
     if not own:
         return f"{call.function}: {cause}."
     last = frames[own[-1]]
-    return f"{Path(last.filename).relative_to(call.root)}, line {last.lineno}, at `{last.line}`: {cause}."
+    return Message(
+        f"{Path(last.filename).relative_to(call.root)}, line {last.lineno}, at ", Code(last.line or ""), f": {cause}."
+    )
 
 
 if __name__ == "__main__":
