@@ -79,7 +79,7 @@ def connect(
     except NeedsPassword as error:
         if ask is None:
             raise NeedsPassword(
-                f"{error} It asks only on a terminal; elsewhere use ", Option("connect --password-env"), "."
+                error, " It asks only on a terminal; elsewhere use ", Option("connect --password-env"), "."
             ) from None
         proven = prove(project, name, settings, secrets | {"password": ask()})
     keep(project, proven)

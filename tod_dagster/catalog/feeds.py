@@ -7,6 +7,7 @@ from typing import Any, Literal
 from tod_dagster.engine.column_lineage.uses import ROWS, Traced, Use
 from tod_dagster.project.address import Address
 from tod_dagster.project.message_fields import recalled_from, stored_beside
+from tod_dagster.project.messages import joined
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def feed_of(by: str, reads: tuple[Address, ...], traced: Traced, targets: Mappin
         yield from (_edge(use, None) for use in traced.rows)
 
     found = tuple(edges())
-    doubt = " ".join(traced.unresolved) or None
+    doubt = joined(traced.unresolved) or None
     return Feed(
         by, tuple(dict.fromkeys([*reads, *(each.dataset for each in found)])), tuple(filter(None, names)), found, doubt
     )

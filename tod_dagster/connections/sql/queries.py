@@ -15,6 +15,7 @@ from tod_dagster.engine.column_lineage.uses import Field, Find, Traced, doubted
 from tod_dagster.engine.parameters import Values, bound
 from tod_dagster.project.address import Names
 from tod_dagster.project.errors import TodError, excerpt
+from tod_dagster.project.messages import Code, Message
 
 _ONE_SELECT = "write a single SELECT. It may have WITH and UNION."
 _STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
@@ -124,7 +125,7 @@ class Query:
             return traced
         if not goes_by_place and len(own) == len(traced.fields) and all(each.casefold() in own for each in names or ()):
             return replace(traced, fields=tuple(Field(name, own[name.casefold()].uses) for name in names or ()))
-        doubt = "Its `*` over a join with USING could not be followed. Name the columns."
+        doubt = Message("Its ", Code("*"), " over a join with USING could not be followed. Name the columns.")
         anything = Field(None, doubted(traced.values), is_many=True)
         traced = replace(traced, fields=(anything,), unresolved=(*traced.unresolved, doubt))
         return traced if names is None else traced.named(names)
@@ -229,7 +230,9 @@ def parsed(text: str, dialect: str) -> Query:
     for part in tree.walk():
         if isinstance(part, exp.Placeholder) or (isinstance(part, exp.Parameter) and dialect == "postgres"):
             raise TodError(
-                "the SQL has a parameter, which nothing fills. Give the flow `parameters`, or write a value."
+                "the SQL has a parameter, which nothing fills. Give the flow ",
+                Code("parameters"),
+                ", or write a value.",
             )
         if _acts(part, _RULES[dialect]):
             raise TodError(
