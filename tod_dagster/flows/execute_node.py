@@ -18,6 +18,7 @@ from tod_dagster.flows.faults import Fault, Remark
 from tod_dagster.flows.flow import Flow
 from tod_dagster.flows.nodes.base import MADE
 from tod_dagster.project.errors import excerpt, unquoted
+from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.project.messages import Message, Place
 
 _EXAMPLES = 3
@@ -27,12 +28,12 @@ Count = tuple[int, list[str | None]]
 
 
 @dataclass(frozen=True)
-class Placement:
+class Placement(WithParts):
     """Where a node runs under `engine: database`."""
 
     connection: str | None
     """Without one DuckDB runs it, or for a source and a sink the rows pass through tod."""
-    reason: str
+    reason: Said
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import { Handle, type Node, type NodeProps, Position } from "@xyflow/react";
 import { memo } from "react";
 import type { Schemas } from "@/api/client";
 import { counted } from "@/ui/format";
+import { plain } from "@/ui/wording";
 import { CARD } from "../state/places";
 import classes from "./Board.module.css";
 import { TypeIcon } from "./TypeIcon";
@@ -61,7 +62,11 @@ export const NodeCard = memo(
         {fault ? MARKS.failed : status ? MARKS[status] : notice && <IconInfoCircle role="img" aria-label="Notice" />}
       </span>
       {place && (
-        <span className={classes.place} data-database={place.connection ? true : undefined} title={place.reason}>
+        <span
+          className={classes.place}
+          data-database={place.connection ? true : undefined}
+          title={plain(place.reason_parts)}
+        >
           in {place.connection ?? "DuckDB"}
         </span>
       )}

@@ -74,9 +74,9 @@ function Remarks({ editor, node, failure }: { editor: Editor; node?: string; fai
   // For the whole flow, only what falls short of the database needs its reason.
   const places = Object.entries(placements)
     .filter(([, { connection }]) => node !== undefined || !connection)
-    .map(([node, { connection, reason }]) => ({
+    .map(([node, { connection, reason_parts }]) => ({
       node,
-      message_parts: [`Runs in ${connection ?? "DuckDB"}. ${reason}`],
+      message_parts: [`Runs in ${connection ?? "DuckDB"}. `, ...reason_parts],
     }));
   const list = (color: string, label: string, all: Remark[]) => {
     const own = all.filter((each) => node === undefined || each.node === node);
