@@ -85,6 +85,19 @@ def test_fewer_rows_give_no_other_type(tod, postgres):
         assert Engines(tod.root).run(nodes, engine)[1]["out"][1] == [("1", "Decimal('1.500')")]
 
 
+def test_a_late_value_widens_a_numeric_alike_on_either_engine(tod, postgres):
+    postgres.sql(
+        "CREATE TABLE t AS SELECT id, 0.5 AS padded, 0.5 AS longer, 0.5 AS odd FROM generate_series(1, 10001) id",
+        "INSERT INTO t VALUES (0, 1.500, 1234567890.25, 'NaN')",
+    )
+    last = {"type": "sort", "input": "rows", "by": "id", "limit": 1}
+    nodes = {"rows": {"type": "source", "dataset": "pg/public/t"}, "last": last, "out": sink("last")}
+    for engine in ("duckdb", "database"):
+        schema, rows, _ = Engines(tod.root).run(nodes, engine)[1]["out"]
+        assert [each.type for each in schema] == ["INTEGER", "DECIMAL(10,1)", "DECIMAL(20,2)", "VARCHAR"]
+        assert rows == [("0", "Decimal('1.5')", "Decimal('1234567890.25')", "'NaN'")]
+
+
 def test_a_trace_sees_a_change_only_in_what_was_read(tod, postgres):
     postgres.sql("CREATE TABLE t (id integer PRIMARY KEY, note text)", "INSERT INTO t VALUES (1, 'a'), (2, 'b')")
     tod("run", tod.flow("few", **filtered("pg/public/t", "id > 1")))

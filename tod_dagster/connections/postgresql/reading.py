@@ -1,7 +1,8 @@
 """One read of a table or view: the types that hold its values, and what could keep rows or content from it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import psycopg
 import pyarrow as pa
@@ -16,8 +17,47 @@ from tod_dagster.engine.types import TEXT
 from tod_dagster.project.errors import TodError, excerpt, listed
 from tod_dagster.project.messages import Code, Message
 
-_GUESS = "DECIMAL(27,9)"
 _UNDECODABLE = (psycopg.errors.CharacterNotInRepertoire, psycopg.errors.UntranslatableCharacter)
+
+
+@dataclass(frozen=True)
+class _Extent:
+    """What some values of a numeric without a precision need."""
+
+    whole: int
+    places: int
+    is_uneven: bool = False
+    """Whether they differ in their places."""
+    odd: str | None = None
+    """NaN or an infinity, which have no scale."""
+
+    @staticmethod
+    def sql(name: str, only: str = "true") -> str:
+        among = f"FILTER (WHERE {only})"
+        return (
+            f"ARRAY[trunc(max(abs({name})) {among})::text, (min(scale({name})) {among})::text, "
+            f"(max(scale({name})) {among})::text, min({name}::text) FILTER (WHERE scale({name}) IS NULL)]"
+        )
+
+    @classmethod
+    def of(cls, measured: list[str | None]) -> "_Extent":
+        greatest, fewest, most, odd = measured
+        return cls(len((greatest or "").lstrip("0")), int(most or 0), fewest != most, odd)
+
+    @property
+    def decimal(self) -> str | None:
+        return None if self.odd else types.decimal_for(self.whole, self.places)
+
+    def exceeded_by(self, name: str) -> str:
+        """The condition that its decimal does not hold a value. A stream would stop at just those."""
+        return f"NOT ({types.holds_numeric(name, self.decimal)})" if self.decimal else "false"
+
+    def with_values(self, other: "_Extent") -> "_Extent":
+        is_uneven = self.is_uneven or other.is_uneven or other.places > self.places
+        return _Extent(max(self.whole, other.whole), max(self.places, other.places), is_uneven, self.odd or other.odd)
+
+
+_GUESS = _Extent(18, 9)
 
 
 class Reading:
@@ -39,62 +79,62 @@ class Reading:
         session.execute("SET LOCAL row_security = on")
 
     def settled(self, prove: bool, hurry: bool) -> Schema:
-        found = self._unheld() if prove else {}
         numerics = [each for each in self.schema if each.type == TEXT and types.is_numeric(_declared(each))]
-        if numerics:
-            rows = self.source if prove else f"(SELECT * FROM {self.source} LIMIT {SAMPLE_ROWS}) s"
-            found |= self._numbers_or_guesses(numerics, rows) if hurry else self._numbers(numerics, rows)
+        extents = self._sampled_or_guessed(numerics) if hurry and numerics else self._sampled(numerics)
+        found = self._proven(extents) if prove else {}
+        found |= {column.name: self._number(column, extent) for column, extent in extents.items()}
         return replace(self.schema, columns=tuple(found.get(column.name, column) for column in self.schema))
 
-    def _numbers_or_guesses(self, columns: list[Column], rows: str) -> dict[str, Column]:
+    def _sampled(self, numerics: list[Column]) -> dict[Column, _Extent]:
+        sample = f"(SELECT * FROM {self.source} LIMIT {SAMPLE_ROWS}) s"
+        found = self._measured([_Extent.sql(self.session.quote(each.name)) for each in numerics], sample)
+        return {column: _Extent.of(each) for column, each in zip(numerics, found, strict=True)}
+
+    def _sampled_or_guessed(self, numerics: list[Column]) -> dict[Column, _Extent]:
         """A view can take minutes to give its first row, or fail on one."""
         try:
             with self.session.driver.transaction(force_rollback=True):
                 self.session.execute("SET LOCAL statement_timeout = '1s'")
-                return self._numbers(columns, rows)
+                return self._sampled(numerics)
         except (psycopg.errors.QueryCanceled, psycopg.DataError, psycopg.errors.ObjectNotInPrerequisiteState):
-            return {column.name: replace(column, type=_GUESS) for column in columns}
+            return dict.fromkeys(numerics, _GUESS)
 
-    def _unheld(self) -> dict[str, Column]:
-        """The columns that hold a value which their twin cannot."""
-        doubtful = [column for column in self.schema if column.type.partition("(")[0] in types.HOLDABLE]
-        examples = []
-        for column in doubtful:
-            name = self.session.quote(column.name)
-            holdable = types.HOLDABLE[column.type.partition("(")[0]].format(name)
-            examples.append(f"min({name}::text) FILTER (WHERE NOT {holdable})")
-        found = self.session.execute(f"SELECT {', '.join(examples)} FROM {self.source}")[0] if doubtful else ()
-        unheld = {column: value for column, value in zip(doubtful, found, strict=True) if value}
+    def _measured(self, measures: list[str], rows: str) -> tuple[Any, ...]:
+        return self.session.execute(f"SELECT {', '.join(measures)} FROM {rows}")[0] if measures else ()
+
+    def _proven(self, extents: dict[Column, _Extent]) -> dict[str, Column]:
+        """In one pass: widens the extents that a value exceeds, and gives the columns that their twins cannot hold."""
+        quote = self.session.quote
+        doubtful = {
+            column: f"NOT {holdable.format(quote(column.name))}"
+            for column in self.schema
+            if (holdable := types.HOLDABLE.get(column.type.partition("(")[0]))
+        }
+        exceeding = {column: extent.exceeded_by(quote(column.name)) for column, extent in extents.items()}
+        measures = [f"min({quote(column.name)}::text) FILTER (WHERE {test})" for column, test in doubtful.items()]
+        measures += [_Extent.sql(quote(column.name), test) for column, test in exceeding.items()]
+        found = self._measured(measures, f"{self.source} WHERE {' OR '.join((doubtful | exceeding).values())}")
+        for (column, extent), beyond in zip(list(extents.items()), found[len(doubtful) :], strict=True):
+            extents[column] = extent.with_values(_Extent.of(beyond))
+        unheld = {column: value for column, value in zip(doubtful, found, strict=False) if value}
         self.notices += [
             f'Column {column.name} holds "{value}", which is no {column.type}. It travels as its exact text.'
             for column, value in unheld.items()
         ]
         return {column.name: replace(column, type=TEXT) for column in unheld}
 
-    def _numbers(self, columns: list[Column], rows: str) -> dict[str, Column]:
-        """The numerics whose type is no decimal, as the decimal that holds their values."""
-        # NaN and the infinities have no scale.
-        measures = [
-            f"ARRAY[min({name}::text) FILTER (WHERE scale({name}) IS NULL), trunc(max(abs({name})))::text, "
-            f"min(scale({name}))::text, max(scale({name}))::text]"
-            for name in (self.session.quote(each.name) for each in columns)
-        ]
-        (found,) = self.session.execute(f"SELECT {', '.join(measures)} FROM {rows}")
-        numbers = {}
-        for column, (odd, greatest, fewest, most) in zip(columns, found, strict=True):
-            decimal = None if odd else types.decimal_for(len((greatest or "").lstrip("0")), int(most or 0))
-            if decimal and self.scan.bound_for:
-                numbers[column.name] = replace(column, number=decimal)
-            elif decimal:
-                numbers[column.name] = replace(column, type=decimal)
-                if fewest != most:
-                    self.notices.append(
-                        f"Column {column.name} is read as a {decimal}, so each value has {most} places."
-                    )
-            elif self.scan.bound_for != types.KIND:
-                cause = f"holds {excerpt(odd)}, which no DECIMAL does" if odd else "needs more than 38 digits"
-                self.notices.append(f"Column {column.name} {cause}. It travels as its exact text.")
-        return numbers
+    def _number(self, column: Column, extent: _Extent) -> Column:
+        """A numeric whose type is no decimal, as the decimal that holds its values."""
+        if (decimal := extent.decimal) and self.scan.bound_for:
+            return replace(column, number=decimal)
+        if decimal and extent.is_uneven:
+            self.notices.append(
+                f"Column {column.name} is read as a {decimal}, so each value has {extent.places} places."
+            )
+        if not decimal and self.scan.bound_for != types.KIND:
+            cause = f"holds {excerpt(extent.odd)}, which no DECIMAL does" if extent.odd else "needs more than 38 digits"
+            self.notices.append(f"Column {column.name} {cause}. It travels as its exact text.")
+        return replace(column, type=decimal or TEXT)
 
     def admitted(self) -> list[str]:
         """The notices of what the rows will lack, unless that is refused."""

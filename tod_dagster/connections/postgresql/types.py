@@ -78,6 +78,12 @@ def decimal_for(whole: int, scale: int) -> str | None:
     return f"DECIMAL({min(room + scale, 38)},{scale})" if whole + scale <= 38 else None
 
 
+def holds_numeric(sql: str, decimal: str) -> str:
+    """The condition that a value of a numeric without a precision is one of this decimal's."""
+    precision, places = map(int, re.findall(r"\d+", decimal))
+    return f"(scale({sql}) <= {places} OR {sql} = round({sql}, {places})) AND abs({sql}) < 1e{precision - places}"
+
+
 def landing(column: Column) -> Landing:
     """For a column that brings no PostgreSQL type of its own."""
     if pa.types.is_decimal(column.arrow):

@@ -147,8 +147,7 @@ class PostgresWarehouse(Warehouse):
     def holds(self, sql: str, column: Column) -> str | None:
         type = column.meant.type
         if column.native and family(type) == "decimal" and types.column_type(column.native.type) == TEXT:
-            whole, places = digits(type)
-            return f"{sql} = round({sql}, {places}) AND abs({sql}) < 1e{whole}"
+            return types.holds_numeric(sql, type)
         return types.HOLDABLE.get(type.partition("(")[0], "").format(sql) or None
 
     def family_of(self, declared: str) -> str | None:

@@ -116,13 +116,8 @@ class Warehouse(Dialect, ABC):
     def settled(self, scan: Scan) -> Settled:
         with self.database.reading() as session:
             declared, select = self.database.selection(session, scan)
-            schema, notices = session.settle(scan, declared, source := f"({select}) r", False)
-            notices += session.admitted(source)
-            tests = " AND ".join(filter(None, (self.holds(session.quote(each.name), each) for each in schema)))
-            if tests and session.execute(f"SELECT count(*) FROM {source} WHERE NOT ({tests})")[0][0]:
-                schema, notices = session.settle(scan, declared, source, True)
-                notices += session.admitted(source)
-        return Settled(schema, tuple(notices))
+            schema, notices = session.settle(scan, declared, source := f"({select}) r", True)
+            return Settled(schema, (*notices, *session.admitted(source)))
 
     def source(self, translation: Translation, scan: Scan, schema: Schema, exists: bool = True) -> Remote:
         """The columns that the scan does not need are NULL. It may raise `Unlisted`."""
