@@ -51,7 +51,7 @@ class Drawing:
         for kind in self.chance.choices([*kinds, self.dedupe, self.sort, self.validate, self.sql], k=4):
             kind(link := self.pick(list(self.links)[-3:]), dict(self.links[link]))
         for link in {list(self.links)[-1], self.pick(list(self.links)[-4:])}:
-            self.nodes[f"out {link}"] = sink(link)
+            self.nodes[f"out {link.replace('.', ' ')}"] = sink(link)
 
     def pick(self, among):
         return self.chance.choice(list(among))
