@@ -108,7 +108,7 @@ def pin_source(run: Run, flow: Flow, name: str, scratch: Path, may_stream: bool,
         rows = run.pin(replace(scan, bound_for=run.catalog.holder(sink.dataset).kind), scratch, stem)
     state = SourceState(settings=_plain(dict(scan.settings)), stamp=stamp, content=content, bound_for=scan.bound_for)
     keep_state(flow, name, scratch, state.model_copy(update={"unused": scan.unused, "tests": scan.tests}))
-    return rows.within(needed.schema) if isinstance(rows, Spool) and needed and scan.unused else rows
+    return rows.within(needed.around(rows.schema)) if isinstance(rows, Spool) and needed and scan.unused else rows
 
 
 def keep_state(flow: Flow, source: str, scratch: Path, state: SourceState) -> None:

@@ -151,3 +151,33 @@ def test_a_value_that_duckdb_refuses_is_refused_there(engines):
         for engine in ("database", None):
             with pytest.raises(TodError, match="Node values: "):
                 engines.run(computing("pg/public/one", [value]), engine)
+
+
+def test_rows_that_a_node_drops_cannot_fail_a_later_one(tod, postgres):
+    postgres.sql("CREATE TABLE t AS SELECT 6 AS id, n FROM generate_series(0, 4, 2) n")
+    nodes = {
+        **{each: {"type": "source", "dataset": "pg/public/t"} for each in ("rows", "again")},
+        # PostgreSQL tries the cheaper condition first.
+        "safe": {"type": "filter", "input": "rows", "where": "abs(n) + n + n + n > 0"},
+        "also": {"type": "filter", "input": "again", "where": "abs(n) + n + n + n > 0"},
+        "even": {"type": "filter", "input": "safe", "where": "id % n = 0"},
+        "rest": {"type": "prepare", "input": "also", "steps": [{"formula": {"n": "id % n"}}]},
+        "odd": {"type": "filter", "input": "rest", "where": "n > 0"},
+        "both": {"type": "union", "inputs": ["even", "odd"]},
+        "out": sink("both"),
+    }
+    division, results = Engines(tod.root).run(nodes, "database")
+    assert (division.sends("both"), results["out"][1]) == (True, [("6", "2"), ("6", "2")])
+
+
+def test_a_pivot_and_a_group_without_measures_run_there(tod, postgres):
+    postgres.sql("CREATE TABLE t AS SELECT n % 2 AS odd, n FROM generate_series(1, 3) n")
+    nodes = {
+        "rows": {"type": "source", "dataset": "pg/public/t"},
+        "wide": {"type": "pivot", "input": "rows", "column": "odd", "values": [0, 1, 2], "measure": "max(n)"},
+        "one": {"type": "sql", "inputs": ["rows"], "query": "SELECT 1 AS n FROM rows HAVING true"},
+        **{"cells": sink("wide"), "single": sink("one")},
+    }
+    division, results = Engines(tod.root).run(nodes, "database")
+    assert division.sends("wide") and division.sends("one")
+    assert (results["cells"][1], results["single"][1]) == ([("2", "3", "None")], [("1",)])

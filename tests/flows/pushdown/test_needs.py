@@ -5,7 +5,9 @@ import pytest
 
 from tests.flows.pushdown.engines import Engines, sink
 from tests.systems.postgresql import url
+from tod_dagster.flows.pushdown import division
 from tod_dagster.flows.run import Run
+from tod_dagster.project.errors import TodError
 
 ROWS = "id,name,amount,day,note\n1,a,1.50,2025-01-01,x\n2,A,2.00,2025-01-02,y\n3,a ,,2025-01-03,z\n4,,9.99,,x\n"
 
@@ -118,3 +120,20 @@ def test_a_folder_of_parquet_is_read_by_column(tod):
     tod("run", tod.flow("few", **filtered("workspace/in", "id > 1 AND year = 2025")))
     assert tod.rows("workspace/few.parquet") == [[2025]]
     tod("run", tod.flow("all", **filtered("workspace/in", "note > ''")), status=1)
+
+
+def test_a_filter_that_the_database_fails_on_is_left_to_duckdb(tod, postgres):
+    postgres.sql(
+        "CREATE TABLE facts AS SELECT * FROM (VALUES (1, '7'), (2, 'abc'), (3, '12')) t (id, text)",
+        "CREATE VIEW numbers AS SELECT id, text::integer AS n FROM facts WHERE md5(md5(md5(text))) <> md5(md5(md5('abc')))",
+    )
+    assert Engines(tod.root).run(filtered("pg/public/numbers", "n > 8"), "duckdb")[1]["out"][1] == [("3",)]
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "database"])
+def test_a_column_that_goes_as_the_run_starts_is_not_taken_for_null(tod, postgres, monkeypatch, engine):
+    postgres.sql("CREATE TABLE t AS SELECT 1 AS id, 2 AS odd, 3 AS unused")
+    divide = division.divide
+    monkeypatch.setattr(division, "divide", lambda *given: (divide(*given), postgres.sql("ALTER TABLE t DROP id"))[0])
+    with pytest.raises(TodError, match="no column id"):
+        Engines(tod.root).run(filtered("pg/public/t", "odd > 1"), engine)

@@ -113,6 +113,19 @@ def test_a_value_that_the_target_would_change_is_named(tod, pg, taken):
     assert pg.sql("SELECT relname FROM pg_class WHERE relpersistence = 't'") == taken == []
 
 
+def test_a_count_is_no_leave_to_cut_or_round(tod, pg):
+    for columns, value in (("region varchar(3), total numeric", "too long"), ("region text, total integer", "3.75")):
+        pg.sql("DROP TABLE IF EXISTS totals", f"CREATE TABLE totals ({columns})")
+        nodes = totals(pg, where="customer = 10", verify="count")
+        assert value in tod.only("run", save(tod, "totals", nodes=nodes), status=1)["error"]
+
+
+def test_a_mirror_without_a_key_leaves_the_rows_that_are_the_same(tod, pg):
+    pg.sql("CREATE TABLE totals (region text, total numeric(9,2))", "INSERT INTO totals VALUES ('south', 4), ('x', 1)")
+    outcome = tod.only("run", save(tod, "totals", nodes=totals(pg, "mirror")))
+    assert (outcome["inserted"], outcome["deleted"]) == (1, 1)
+
+
 def test_what_the_database_cannot_do_is_done_here_and_the_check_says_why(tod, pg):
     pg.sql("CREATE TABLE totals (region text, total text)")
     nodes = totals(pg) | {

@@ -257,7 +257,9 @@ class PostgresSession(Inheritance):
         columns = self.column_list(rows.schema.names)
         into, declared = f"{table.removeprefix(ONLY)} ({columns})", self._declared(f"{columns} FROM {table}")
         if isinstance(rows, Resident):
-            self.execute(f"INSERT INTO {into} OVERRIDING SYSTEM VALUE {rows.select(declared)}")
+            # A cast cuts text to a length, where the column itself refuses it.
+            unbounded = (re.sub(r"^character varying\(\d+\)", "text", each) for each in declared)
+            self.execute(f"INSERT INTO {into} OVERRIDING SYSTEM VALUE {rows.select(unbounded)}")
         else:
             copy_in(self.driver, into, rows, declared)
 

@@ -121,6 +121,7 @@ class PostgresWarehouse(Warehouse):
     ordered: ClassVar = "whole|decimal|float|double|text|json|boolean|date|time|timestamp|instant|uuid|blob"
     rules: ClassVar = _RULES
     fence: ClassVar = "MATERIALIZED "
+    barrier: ClassVar = " OFFSET 0"
     enforces_keys: ClassVar = True
 
     def __init__(self, database: Host, holder: Holder, continued: Continued) -> None:

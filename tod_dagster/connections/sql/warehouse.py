@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tod_dagster.connections.sql.session import Session
 from tod_dagster.connections.writes import Publication
-from tod_dagster.engine.algebra.dialect import DOUBT, Dialect, family
+from tod_dagster.engine.algebra.dialect import DOUBT, Dialect, digits, family
 from tod_dagster.engine.algebra.remote import Part, Remote
 from tod_dagster.engine.algebra.translation import Translation
 from tod_dagster.engine.algebra.tree import Unlisted
@@ -199,7 +199,9 @@ class Warehouse(Dialect, ABC):
         """That the database can store a column, and compare it with what it stored. It may raise `Unlisted`."""
         native, given, wanted = landing.source.native, family(landing.source.type), self.family_of(landing.declared)
         is_own = native and (native.kind, native.type) == (self.database.kind, landing.declared)
-        if landing.convert or not (is_own or given == wanted or {given, wanted} == {"whole", "decimal"}):
+        # An INSERT would round a fraction that a load refuses.
+        is_whole = {given, wanted} == {"whole", "decimal"} and not digits(landing.source.type)[1]
+        if landing.convert or not (is_own or given == wanted or is_whole):
             raise Unlisted(
                 f"column {landing.source.name} is a {landing.source.type}, and its target a {landing.declared}"
             )

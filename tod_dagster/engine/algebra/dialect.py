@@ -11,7 +11,7 @@ from functools import cache
 from typing import ClassVar
 
 from tod_dagster.engine.algebra.patterns import SPACES, plain_pattern
-from tod_dagster.engine.algebra.tree import Call, Constant, Unlisted
+from tod_dagster.engine.algebra.tree import Call, Constant, Unlisted, Value
 from tod_dagster.engine.sql.database import shared
 from tod_dagster.engine.sql.quoting import literal
 from tod_dagster.engine.types import INSTANT, TEXT
@@ -29,6 +29,7 @@ EXACT = "(whole|decimal)"
 _DAY = re.compile(r"(?!0000)\d{4}-\d\d-\d\d( [\d:.+]+)?")
 _NUMBER = r" *[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+) *"
 _LIKE_A_NUMBER = "[\t-\r ]*[-+]?(0[xXbB][0-9a-fA-F_]*|[_.]*[0-9][0-9_.]*([eE][-+]?[0-9_.]*)?)[\t-\r ]*"
+_SAFE = re.compile(r"[<=>]+|is .*|(not )?(in|like)|between|and|or|not|case|coalesce|\|\||[lr]?trim|upper|lower")
 _PICTURES = {"%Y": "YYYY", "%m": "MM", "%d": "DD", "%H": "HH24", "%M": "MI", "%S": "SS"}
 
 
@@ -89,6 +90,8 @@ class Dialect:
     rules: ClassVar[Mapping[str, Rule]]
     fence: ClassVar[str] = ""
     """What keeps a part of a WITH from being merged into those that read it."""
+    barrier: ClassVar[str] = ""
+    """What ends a SELECT, so that no later condition is tried on rows that it drops."""
 
     def literal(self, text: str) -> str:
         return literal(text)
@@ -178,11 +181,25 @@ def fitting(template: str) -> Rule:
 def _exact_cast(call: Applied) -> str:
     """DuckDB rounds a half away from zero."""
     (given,), wanted = call.call.arguments, call.call.type
-    (before, after), (whole, places) = digits(given.type), digits(wanted)
-    if after > places:
+    if digits(given.type)[1] > (places := digits(wanted)[1]):
         return call.dialect.fitted(f"round({call[0]}, {places})", wanted)
-    is_wider = before < whole or (before == whole and wanted not in BITS)
-    return call.dialect.widened(call[0], wanted) if is_wider else call.dialect.fitted(call[0], wanted)
+    return call.dialect.widened(call[0], wanted) if _widens(call.call) else call.dialect.fitted(call[0], wanted)
+
+
+def _widens(cast: Call) -> bool:
+    given, wanted = cast.arguments[0].type, cast.type
+    if not {family(given), family(wanted)} <= {"whole", "decimal"}:
+        return False
+    (before, after), (whole, places) = digits(given), digits(wanted)
+    return after <= places and (before < whole or (before == whole and wanted not in BITS))
+
+
+def may_fail(value: Value) -> bool:
+    """Whether some row could stop its query."""
+    if not isinstance(value, Call):
+        return False
+    is_safe = _SAFE.fullmatch(value.name) or (value.name == "cast" and _widens(value))
+    return not is_safe or any(map(may_fail, value.arguments))
 
 
 def _decimal_text(call: Applied) -> str:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import count
 
 from tod_dagster.engine.algebra import tree
-from tod_dagster.engine.algebra.dialect import Dialect, family
+from tod_dagster.engine.algebra.dialect import Dialect, family, may_fail
 from tod_dagster.engine.algebra.remote import Part, Remote, View
 from tod_dagster.engine.algebra.tree import Call, Constant, Operator, Ref, Unlisted, Value
 from tod_dagster.engine.schema import Schema
@@ -84,7 +84,7 @@ class Translation:
                 view, names = self._computed(self._view(rows), values)
                 return replace(view, columns=names)
             case tree.Filter(_, rows, conditions):
-                view = self._view(rows)
+                view = self._sealed(self._view(rows), conditions)
                 where = " AND ".join(self._sql(each, view.columns) for each in conditions)
                 return replace(view, part=self._select(view.carried, {}, f" FROM {view.part} WHERE {where}", view))
             case tree.Order(_, rows, keys):
@@ -102,7 +102,10 @@ class Translation:
                 view, names = self._compared(self._view(rows), by)
                 made = {self._column(): self._sql(each, view.columns) for each in measures}
                 groups = f" GROUP BY {', '.join(dict.fromkeys(names))}" if names else ""
-                part = self._select(names, made, f" FROM {view.part}{groups}", view)
+                # With neither groups nor measures, it is still one row.
+                part = self._select(
+                    names, made if names or made else {"one": "count(*)"}, f" FROM {view.part}{groups}", view
+                )
                 return View(part, (*names, *made), keys=frozenset([frozenset(names)]))
             case tree.Stack():
                 return self._stack(operator)
@@ -116,7 +119,18 @@ class Translation:
         if not made:
             return view, names
         sql = {name: self._sql(each, view.columns) for each, name in made.items()}
-        return replace(view, part=self._select(view.carried, sql, f" FROM {view.part}", view)), names
+        view = replace(view, part=self._select(view.carried, sql, f" FROM {view.part}{self._barrier(made)}", view))
+        return view, names
+
+    def _barrier(self, values: Iterable[Value]) -> str:
+        """A database tries conditions in any order, and so could divide by a zero that an earlier node has dropped."""
+        return self.dialect.barrier if any(map(may_fail, values)) else ""
+
+    def _sealed(self, view: View, conditions: Iterable[Value]) -> View:
+        """The same rows, which are the only ones that these conditions are tried on."""
+        if not (barrier := self._barrier(conditions)):
+            return view
+        return replace(view, part=self._select(view.carried, {}, f" FROM {view.part}{barrier}", view))
 
     def _compared(self, view: View, values: Sequence[Value]) -> tuple[View, tuple[str, ...]]:
         for each in values:
@@ -177,7 +191,7 @@ class Translation:
         return View(part, tuple(names), order, keeps_order and all(each.is_total for each in views))
 
     def _join(self, join: tree.Join) -> View:
-        left, right = self._view(join.left), self._view(join.right)
+        left, right = (self._sealed(self._view(each), join.conditions) for each in (join.left, join.right))
         both = [*(f"l.{each}" for each in left.columns), *(f"r.{each}" for each in right.columns)]
         width, pairs = len(left.columns), [each for each in join.conditions if _pairs(each, len(left.columns))]
         if join.how == "MARK":

@@ -83,7 +83,9 @@ class Pivot(SingleInput):
             tests = [(self._name(value), _is(cells.ref(self.column), column, value)) for value in self.values or ()]
         unlisted = f"NOT ({' OR '.join(test for _, test in tests) or 'false'})"
         inputs.tally(Tally(cells, unlisted, self._unlisted, cells.ref(self.column), "values", self.others == "fail"))
-        items = [Item(name, f"first({cells.ref(cell.name)}) FILTER (WHERE {test})") for name, test in tests]
+        # A cell has one row at most, and a database has no `first`.
+        only = "max" if is_number(cells.schema.select([cell.name], "").columns[0].type) else "first"
+        items = [Item(name, f"{only}({cells.ref(cell.name)}) FILTER (WHERE {test})") for name, test in tests]
         items += [Item(TAGS, f"flatten(list({cells.ref(TAGS)}) FILTER (WHERE NOT {unlisted}))") for _ in marks]
         return grouped(cells, self.by, items)
 

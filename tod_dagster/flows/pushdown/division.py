@@ -90,7 +90,10 @@ def check_sink(catalog: Catalog, sink: Sink, remote: Remote, slice: Slice | None
     if sink.mode == "history" or sink.changes == "log":
         raise Unlisted("tod itself finds the changes for a history, and those that a log names")
     warehouse = warehouse_of(catalog, remote.connection)
-    for landing in fit_of(catalog, sink, remote.schema, True, design, slice, is_resident=True)[1].landings:
+    fit = fit_of(catalog, sink, remote.schema, True, design, slice, is_resident=True)[1]
+    if sink.mode == "mirror" and not fit.key:
+        raise Unlisted("tod itself finds the changes for a mirror without a key")
+    for landing in fit.landings:
         warehouse.check_landing(landing)
 
 

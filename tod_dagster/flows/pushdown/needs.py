@@ -23,6 +23,10 @@ class Needed:
     def of(self, scan: Scan) -> Scan:
         return replace(scan, unused=self.unused, tests=self.tests)
 
+    def around(self, found: Schema) -> Schema:
+        """The columns that were found, and the unused ones. One that has gone meanwhile must not pass for NULL."""
+        return self.schema.without(set(self.schema.names) - {*found.names, *self.unused})
+
 
 def needed_in(flow: Flow, compiled: CompiledFlow, tables: Collection[str], binder: Binder) -> dict[str, Needed]:
     """By link, for these sources and the outputs below them. A node that is not compiled needs all that it is given."""

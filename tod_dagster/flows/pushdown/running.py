@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from tod_dagster.connections.base import SnapshotLost
 from tod_dagster.connections.sql.warehouse import Settled, Warehouse
 from tod_dagster.engine.algebra.binder import binder
 from tod_dagster.engine.algebra.remote import Remote
@@ -23,6 +24,7 @@ from tod_dagster.flows.pushdown.division import warehouse_of
 from tod_dagster.flows.pushdown.needs import Needed
 from tod_dagster.flows.pushdown.sending import Sender
 from tod_dagster.flows.run import Run
+from tod_dagster.project.errors import TodError, TransientError
 
 T = TypeVar("T", Spool, Settled)
 
@@ -32,13 +34,21 @@ _EXAMPLE_ROWS = 1000
 def narrowly(scan: Scan, needed: Needed, read: Callable[[Scan], T]) -> tuple[Scan, T]:
     """Only the columns and the rows that are needed, and the scan that gave them.
 
-    Where values decide a type, fewer rows could give another than the flow was checked with. All are read then.
+    All rows are read where fewer give another type than the flow was checked with, and where the tests fail. A database
+    may refuse so many, or try one on a view's `v::integer` before the view has dropped the rows that are no numbers.
     """
-    found = read(scan := needed.of(scan))
-    types = {each.name: each.type for each in needed.schema}
-    if scan.tests and any(types.get(each.name) != each.type for each in found.schema):
-        found = read(scan := replace(scan, tests=()))
-    return scan, found
+    scan, types = needed.of(scan), {each.name: each.type for each in needed.schema}
+    if scan.tests:
+        try:
+            found = read(scan)
+            if all(types.get(each.name) == each.type for each in found.schema):
+                return scan, found
+        except (TransientError, SnapshotLost):
+            raise
+        except TodError:
+            pass
+    scan = replace(scan, tests=())
+    return scan, read(scan)
 
 
 def remote_source(run: Run, flow: Flow, name: str, scan: Scan, needed: Needed) -> Remote:
@@ -47,7 +57,9 @@ def remote_source(run: Run, flow: Flow, name: str, scan: Scan, needed: Needed) -
     def attempt() -> Remote:
         warehouse = warehouse_of(run.sources, scan.address.connection)
         narrow, settled = narrowly(scan, needed, warehouse.settled)
-        remote = Sender(flow, warehouse, warehouse.pinned).source(name, narrow, settled.schema.within(needed.schema))
+        remote = Sender(flow, warehouse, warehouse.pinned).source(
+            name, narrow, settled.schema.within(needed.around(settled.schema))
+        )
         return replace(remote, notices=settled.notices)
 
     return run.retrying(attempt)
