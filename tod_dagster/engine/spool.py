@@ -93,7 +93,8 @@ class Spool:
         kept = range(len(self.schema)) if self.stored is None else map(places.__getitem__, self.stored)
         held = {index: f"c{index}" for index in kept}
         columns = (f"{held.get(index, 'NULL')}::{self.schema.columns[index].type} AS c{index}" for index in indexes)
-        file = f"read_parquet({literal(str(self.path))}, hive_partitioning = false)"
+        # A file's statistics leave NaN out, so a filter that went by them would lose its rows.
+        file = f"read_parquet({literal(str(self.path))}, hive_partitioning = false, can_have_nan = true)"
         return f"(SELECT {', '.join(columns)} FROM {file} AS stored({', '.join(held.values())}))"
 
     def within(self, whole: Schema) -> "Spool":

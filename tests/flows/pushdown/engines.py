@@ -111,7 +111,14 @@ class Engines:
         project = Project.at(self.root)
         folder = Path(tempfile.mkdtemp(dir=self.root))
         catalog, flow = Catalog(project), flow_from(project, "flow", {"engine": engine or "duckdb", "nodes": nodes})
-        run = Run(catalog, catalog, Bench(folder, project.settings.memory), lambda progress: None, print, RunRequest())
+        run = Run(
+            catalog,
+            catalog,
+            Bench(folder, project.settings.memory, project),
+            lambda progress: None,
+            print,
+            RunRequest(),
+        )
         division, plans = division_of(catalog, flow, list(flow.sources), {}) if engine else Division(), {}
         for name in (each for each in flow.used if each not in flow.sinks):
             if name in flow.sources:

@@ -125,7 +125,8 @@ def test_a_folder_of_parquet_is_read_by_column(tod):
 def test_a_filter_that_the_database_fails_on_is_left_to_duckdb(tod, postgres):
     postgres.sql(
         "CREATE TABLE facts AS SELECT * FROM (VALUES (1, '7'), (2, 'abc'), (3, '12')) t (id, text)",
-        "CREATE VIEW numbers AS SELECT id, text::integer AS n FROM facts WHERE md5(md5(md5(text))) <> md5(md5(md5('abc')))",
+        "CREATE VIEW numbers AS SELECT id, text::integer AS n FROM facts "
+        "WHERE md5(md5(md5(text))) <> md5(md5(md5('abc')))",
     )
     assert Engines(tod.root).run(filtered("pg/public/numbers", "n > 8"), "duckdb")[1]["out"][1] == [("3",)]
 
@@ -137,3 +138,33 @@ def test_a_column_that_goes_as_the_run_starts_is_not_taken_for_null(tod, postgre
     monkeypatch.setattr(division, "divide", lambda *given: (divide(*given), postgres.sql("ALTER TABLE t DROP id"))[0])
     with pytest.raises(TodError, match="no column id"):
         Engines(tod.root).run(filtered("pg/public/t", "odd > 1"), engine)
+
+
+def test_a_flow_that_fits_only_the_types_of_all_rows_is_given_them(tod, postgres):
+    postgres.sql("CREATE TABLE t (id integer, day date)", "INSERT INTO t VALUES (1, 'infinity'), (2, '2025-01-02')")
+    nodes = filtered("pg/public/t", "id = 2")
+    nodes["few"]["query"] = "SELECT left(day, 4) AS year FROM kept"
+    assert Engines(tod.root).run(nodes, "duckdb")[1]["out"][1] == [("'2025'",)]
+
+
+def test_a_filter_keeps_nan_whatever_a_files_statistics_say(tod):
+    tod.parquet("t", id=[1, 2], ratio=[0.5, float("nan")])
+    tod("run", tod.flow("few", **filtered("workspace/t.parquet", "ratio <> 0.5")))
+    assert tod.rows("workspace/few.parquet") == [[2]]
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        {"type": "prepare", "steps": [{"mask": ["name"]}]},
+        {"type": "dedupe", "conditions": [{"column": "name", "match": "edit_1"}], "order_by": ["id"]},
+    ],
+)
+def test_a_function_of_tods_own_gets_its_values(tod, postgres, node):
+    postgres.sql("CREATE TABLE t AS SELECT * FROM (VALUES (1, 'Jonathan'), (2, 'Jonathen'), (3, 'Mia')) t (id, name)")
+    nodes = filtered("pg/public/t", "id > 0", own={**node, "input": "rows"}, out=sink("kept"))
+    nodes["kept"]["input"] = "own"
+    del nodes["few"]
+    whole, *others = (Engines(tod.root).run(nodes, each)[1]["out"][1] for each in (None, "duckdb", "database"))
+    assert others == [whole, whole]
+    assert "None" not in str(whole) and "Jonathen" not in str(whole)

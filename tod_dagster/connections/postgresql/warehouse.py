@@ -121,7 +121,8 @@ class PostgresWarehouse(Warehouse):
     ordered: ClassVar = "whole|decimal|float|double|text|json|boolean|date|time|timestamp|instant|uuid|blob"
     rules: ClassVar = _RULES
     fence: ClassVar = "MATERIALIZED "
-    barrier: ClassVar = " OFFSET 0"
+    barrier: ClassVar = " OFFSET '0'"
+    """Without its quotes it is a cast, which rules out parallel workers."""
     enforces_keys: ClassVar = True
 
     def __init__(self, database: Host, holder: Holder, continued: Continued) -> None:

@@ -14,6 +14,7 @@ from tod_dagster.engine.algebra.tree import Call, Constant, Key, Operator, Over,
 from tod_dagster.engine.schema import Schema
 from tod_dagster.engine.sql.database import shared
 from tod_dagster.engine.sql.exactness.binding import plans_of
+from tod_dagster.engine.sql.functions import LEADERS, MASK
 from tod_dagster.engine.sql.quoting import literal, quoted
 from tod_dagster.engine.sql.syntax import Tree, parts
 from tod_dagster.engine.types import INSTANT
@@ -39,6 +40,7 @@ _BOUNDS |= dict.fromkeys(("CURRENT_ROW_RANGE", "CURRENT_ROW_ROWS"), "CURRENT ROW
 _CLOCK = {"now", "today", "current_date", "get_current_timestamp", "transaction_timestamp", "current_localtimestamp"}
 _READS_THE_CLOCK = re.compile(r"(?i)\b((now|today|ago?e?)\W*\(|(get_)?current_[dlt]|localtime|transaction_timestamp)")
 _COLLATES = re.compile(r"(?i)\bcollate\b")
+_OWN_FUNCTION = re.compile(rf"\b({MASK}|{LEADERS})\(")
 _SINCE_1970 = {"DATE": "DATE '1970-01-01' + {}", "TIMESTAMP": "make_timestamp({})", INSTANT: "make_timestamptz({})"}
 _FOLDED = {"+", "-", "*", "trunc", "to_years", "to_months", "to_weeks", "to_days", "to_hours", "to_minutes", *_CLOCK}
 """Of constants, these are computed here."""
@@ -69,6 +71,9 @@ class Binder:
         if _COLLATES.search(sql):
             # It would hold for the steps below too, which are bound without it.
             raise Unlisted("COLLATE is not on the list")
+        if own := _OWN_FUNCTION.search(sql):
+            # They are bound as NULL, which shows neither what they give nor the columns that they use.
+            raise Unlisted(f"only tod can {'mask values' if own[1] == MASK else 'find near duplicates'}")
         # DuckDB computes some constants as it binds, so any may have come from the clock.
         self._is_clocked = bool(_READS_THE_CLOCK.search(sql))
         with suppress(TodError, RecursionError):

@@ -65,6 +65,9 @@ def needed_in(flow: Flow, compiled: CompiledFlow, tables: Collection[str], binde
     for name in (each for each in tables if each in schemas and flow.sources[each].is_ordered):
         # Its order may be by any of them.
         add(name, Need(everything(len(schemas[name])).columns, needs[name].tests if name in needs else frozenset()))
+    if compiled.faults:
+        # The flow may fit the types that only all rows give, as where one 2 makes numbers of MySQL's truth values.
+        needs = {name: Need(each.columns) for name, each in needs.items()}
     links = (link for link in compiled.relations if flow.outputs[link].node in below)
     return {link: _by_name(schemas[link], needs.get(link, Need(frozenset()))) for link in links}
 
