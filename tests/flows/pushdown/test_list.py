@@ -64,6 +64,7 @@ LEFT_TO_DUCKDB = {
     "regexp_replace(t, 'a', 'b')": "regexp_replace of VARCHAR",
     r"regexp_matches(t, '\bé')": "regular expression",
     "row_number() OVER (ORDER BY t)": "break ties",
+    "i IN (VALUES (1), (2))": "VALUES is not on the list",
     "random()": "random is not on PostgreSQL's list",
     "coalesce(b, f)": "could be rounded",
     "t COLLATE NOCASE": "COLLATE",

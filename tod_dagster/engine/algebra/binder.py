@@ -83,6 +83,8 @@ class Binder:
 
     def _operator(self, plan: Tree) -> Operator:
         kind, below = plan["type"].removeprefix("LOGICAL_"), [self._operator(each) for each in plan.get("children", ())]
+        if kind == "EXPRESSION_GET":  # Its expressions are rows of them.
+            raise Unlisted("VALUES is not on the list")
         values, given = self._values(plan.get("expressions")), below[0].types if below else ()
         if any(plan.get(f"{side}projection_map") for side in ("", "left_", "right_")):
             kind = "this form of query"
