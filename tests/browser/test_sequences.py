@@ -88,6 +88,7 @@ def test_a_migration_inside_a_sequence_has_its_own_outcome_and_is_changed(page, 
     expect(page.get_by_text("paused", exact=True)).to_be_visible()
 
     choose(page, "Change the migration")
+    expect(field(page, "Target name")).to_have_value("b")
     field(page, "Target").fill("barn")
     field(page, "Target name").clear()
     field(page, "Repeat").select_option("custom")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationErro
 
 from tod_dagster.project.docstrings import attribute_docstring
 from tod_dagster.project.errors import TodError, nearest
-from tod_dagster.project.messages import Message, joined
+from tod_dagster.project.messages import Message, Place, joined
 
 _SHAPES = dict.fromkeys(("tuple_type", "list_type"), "a list, as in [a, b]")
 _SHAPES |= dict.fromkeys(("byte_size", "byte_size_unit"), "a size, as in 512MB or 2GB")
@@ -39,8 +39,15 @@ def validated(model: type[M], values: object, where: str) -> M:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        faults = joined(worded(model, each) for each in causes(error))
+        faults = joined(_placed(worded(model, each), each["loc"]) for each in causes(error))
         raise TodError(f"{where}: ", faults) from None
+
+
+def _placed(message: str, path: Sequence[object]) -> str:
+    """A file's lists count from 0 and a form's from 1, so a place in one is left for each to word."""
+    setting = ".".join(map(str, path))
+    is_in_a_list = message.startswith(setting) and any(isinstance(each, int) for each in path)
+    return Message(Place(setting=setting), message[len(setting) :]) if is_in_a_list else message
 
 
 def causes(error: ValidationError) -> Sequence[Mapping[str, Any]]:
