@@ -10,6 +10,7 @@ from tod_dagster.engine.algebra.dialect import Dialect
 from tod_dagster.project.errors import TodError
 
 VALUES = r"""
+    round(i); round(s, 1)
     t = u; t < u; t >= 'a'; t <> ''; 'a' < 'B' || t; i::VARCHAR < 'A'; d = i; d > 1.499; f <= x; x = x; day < "at"
     y > false; t IS DISTINCT FROM u; x IS NOT DISTINCT FROM f; t IN ('a', 'ß', NULL); i NOT IN (1, 2)
     d BETWEEN -0.5 AND s; (i + 1) BETWEEN 2 AND 3; t IS NULL; d IS NOT NULL; y AND i > 0; y OR i > 0; NOT y; y IS TRUE

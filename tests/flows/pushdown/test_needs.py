@@ -168,3 +168,9 @@ def test_a_function_of_tods_own_gets_its_values(tod, postgres, node):
     whole, *others = (Engines(tod.root).run(nodes, each)[1]["out"][1] for each in (None, "duckdb", "database"))
     assert others == [whole, whole]
     assert "None" not in str(whole) and "Jonathen" not in str(whole)
+
+
+def test_a_filtered_row_still_makes_numbers_of_truth_values(tod, connect):
+    mysql = connect("mysql")
+    mysql.sql("CREATE TABLE t (id integer, flag tinyint(1))", "INSERT INTO t VALUES (1, 0), (2, 2)")
+    assert Engines(tod.root).run(filtered("db/t", "id = 1", out=sink("kept")), "duckdb")[1]["out"][1] == [("1", "0")]

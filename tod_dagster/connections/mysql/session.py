@@ -153,6 +153,10 @@ class MySQLSession(Dialect):
         """Beside a YEAR, 70 means 1970."""
         return None if types.own(column).startswith(("year", "bit")) else sifting.of_plain(self, column, test)
 
+    def retyping(self, schema: Schema) -> list[str]:
+        """One 2 makes numbers of a column's truth values."""
+        return [f"{self.quote(each.name)} NOT IN (0, 1)" for each in schema if each.type == "BOOLEAN"]
+
     def settle(self, scan: Scan, schema: Schema, source: str, prove: bool) -> tuple[Schema, list[str]]:
         self._reading = Reading(self, scan, source)
         return self._reading.settle(schema, prove)

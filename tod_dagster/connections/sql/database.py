@@ -292,7 +292,9 @@ class Database(Connection):
             conditions.append(
                 session.having(table.schema.select(scan.among.columns, scan.subject).columns, scan.among.keys)
             )
-        conditions += sifting.conditions(session, table.schema, scan.tests)
+        if sifted := " AND ".join(sifting.conditions(session, table.schema, scan.tests)):
+            read = table.schema.select(scan.columns or table.schema.names, scan.subject).without(scan.unused)
+            conditions.append(f"({' OR '.join([sifted, *session.retyping(read)])})")
         if since := scan.since:
             recent = session.compare(since.column, ">=", since.value)
             conditions.append(f"({recent} OR {session.quote(since.column.name)} IS NULL)")

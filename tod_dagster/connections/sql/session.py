@@ -130,6 +130,10 @@ class Session(ABC):
         """A condition that holds for at least the rows which pass the test in DuckDB, if it knows of one."""
         return sifting.of_whole(self, column, test)
 
+    def retyping(self, schema: Schema) -> list[str]:
+        """Conditions for the rows that must be read whatever the tests say, as they change what other rows give."""
+        return []
+
     def having(self, columns: Sequence[Column], keys: Collection[Sequence[str]]) -> str:
         """A condition that a row has one of these keys."""
         if not keys:

@@ -76,7 +76,8 @@ class Binder:
             raise Unlisted(f"only tod can {'mask values' if own[1] == MASK else 'find near duplicates'}")
         # DuckDB computes some constants as it binds, so any may have come from the clock.
         self._is_clocked = bool(_READS_THE_CLOCK.search(sql))
-        with suppress(TodError, RecursionError):
+        # The plan's form is DuckDB's own. One that is not known here must not fail a flow that DuckDB can run.
+        with suppress(TodError, RecursionError, LookupError, TypeError):
             if plans := plans_of(sql, self._database):
                 return self._operator(plans[0])
         raise Unlisted("DuckDB does not show how it computes this")

@@ -345,6 +345,8 @@ _RULES: dict[str, Rule] = {
     r"round\(decimal, whole\) decimal": lambda call: call.dialect.fitted(
         f"round({call[0]}, {call.constant(1, '-?[0-9]')})", call.call.type
     ),
+    r"round\(whole\) whole": "{0}",
+    r"round\(whole, whole\) whole": given(1, "[0-9]", "{0}"),
     r"[-+*]\(double, double\) double": "({0} {name} {1})",
     r"(-|abs)\(double\) double": "({name}({0}))",
     r"isnan\(double\) boolean": "({0} = CAST('NaN' AS DOUBLE PRECISION))",

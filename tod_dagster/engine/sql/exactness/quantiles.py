@@ -63,7 +63,7 @@ def make_steady(place: Place, types: Collection[Type]) -> bool:
     """A mean as one division of whole numbers. DuckDB's own ends in another digit under another plan or processor."""
     call, (given, *others) = place.quantile, types or [Type("")]
     assert call
-    if others or not given.digits or given.digits + given.scale > _MEAN_DIGITS:
+    if others or not given.digits or (given.scale and given.digits + given.scale > _MEAN_DIGITS):
         return False
     calls = {"#sum": _call(place, "sum"), "#count": _call(place, "count")}
     sql = f'(("#sum" * {10**given.scale})::HUGEINT::DOUBLE / ("#count"::DOUBLE * 1e{given.scale}))'
