@@ -109,6 +109,26 @@ def test_a_repository_is_deleted_unless_a_flow_uses_it_and_restored(page, owner,
     (owner.root / "assets/repositories/former_buyers.yaml").unlink()
 
 
+def test_what_is_typed_during_a_save_is_kept_for_the_next(page, owner):
+    page.goto("/glossary?add")
+    held = []
+    page.route("**/api/terms/margin", lambda route: held.append(route), times=1)
+    field(page, "Label").fill("Margin")
+    with page.expect_request("**/api/terms/margin"):
+        button(page, "Save").click()
+    while not held:
+        page.wait_for_timeout(10)
+    field(page, "Definition").fill("What is left.")
+    held.pop().continue_()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Margin")
+    expect(field(page, "Definition")).to_have_value("What is left.")
+    button(page, "Save").click()
+    expect(page.get_by_role("tab", name="Information")).to_have_attribute("aria-selected", "true")
+    saved = owner.root / "assets/terms/margin.yaml"
+    assert "What is left." in saved.read_text()
+    saved.unlink()
+
+
 def test_a_term_in_cyrillic_is_saved_and_renamed_with_its_unsaved_work(page, owner):
     page.goto("/glossary?add")
     field(page, "Label").fill("Выручка")

@@ -160,7 +160,7 @@ def test_of_two_saves_of_a_repository_at_once_one_is_refused(client, pets):
     version = editor.get(path).json()["version"]
     drafts = [{"settings": settings | {"description": each}, "version": version} for each in "ab"]
     with ThreadPoolExecutor() as pool:
-        assert sorted(pool.map(lambda draft: editor.put(path, json=draft).status_code, drafts)) == [204, 409]
+        assert sorted(pool.map(lambda draft: editor.put(path, json=draft).status_code, drafts)) == [200, 409]
     assert editor.get("/api/repositories/pets/matches", params={"text": "bat"}).json()["rows"][0][1:] == [1, "cat"]
 
 

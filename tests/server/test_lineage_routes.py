@@ -103,10 +103,10 @@ def test_a_term_is_checked_and_never_saved_over_a_newer_edit(tod, client, sales)
         return editor.put("/api/terms/amount", json={"settings": settings, "version": version})
 
     assert "amout" in save(None, columns=["workspace/sales.csv#amout"]).json()["error"]
-    assert save(None, columns=["workspace/sales.csv#amount"]).status_code == 204
+    assert save(None, columns=["workspace/sales.csv#amount"]).status_code == 200
     assert f"{TOTALS}#total" in ids(editor, "term:amount")
     (term,) = editor.get("/api/terms").json()
-    assert [save(term["version"], label=each).status_code for each in ("Amount", "Sum")] == [204, 409]
+    assert [save(term["version"], label=each).status_code for each in ("Amount", "Sum")] == [200, 409]
     tod.write("assets/terms/broken.yaml", f"columns: [{VALUE}]\n")
     listed = client("viewer").get("/api/terms")
     assert [each["settings"] and each["settings"]["label"] for each in listed.json()] == ["Amount", None]

@@ -81,7 +81,8 @@ def test_a_plan_writes_nothing_and_a_migration_keeps_what_it_remembers(tod, edit
     assert editor.post("/api/migrations?run=false", json=order).json() == {"name": plan["name"], "run_id": None}
     seen = editor.get(url := f"/api/sequences/{plan['name']}").json()
     edited = {"settings": seen["settings"] | {"on_failure": "stop"}, "version": seen["version"]}
-    assert [editor.put(url, json=edited).status_code for _ in range(2)] == [204, 409]
+    assert editor.put(url, json=edited).json() == {"version": editor.get(url).json()["version"]}
+    assert editor.put(url, json=edited).status_code == 409
     again = editor.post("/api/migrations/plan", json=order | {"format": None}).json()
     assert (again["remembered"]["format"], again["copies"][0]["target"]) == ("csv", copy["target"])
 

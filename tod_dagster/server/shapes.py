@@ -29,6 +29,11 @@ class Form(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
 
+class Saved(BaseModel):
+    version: str | None
+    """What the next save of the document has to name."""
+
+
 class Heading(BaseModel):
     name: str
     type: str

@@ -13,7 +13,7 @@ from tod_dagster.flows.library import Library
 from tod_dagster.flows.repository import Repository
 from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.server.security.access import Editor, Reader, Viewer, as_reader_if_able
-from tod_dagster.server.shapes import Form, Heading, Sample
+from tod_dagster.server.shapes import Form, Heading, Sample, Saved
 
 router = APIRouter(tags=["repositories"])
 
@@ -90,10 +90,11 @@ def get_repository(visit: Reader, name: str) -> RepositoryDocument:
     return RepositoryDocument(settings=visit.project.read("repository", name), version=version)
 
 
-@router.put("/repositories/{name}/document", status_code=204)
-def save_repository(visit: Editor, name: str, document: RepositoryDocument) -> None:
+@router.put("/repositories/{name}/document")
+def save_repository(visit: Editor, name: str, document: RepositoryDocument) -> Saved:
     with unchanged_document(visit.project, "repository", name, document.version):
         repositories.save(Catalog(visit.project), name, document.settings, overwrite=True)
+        return Saved(version=version_of(visit.project, "repository", name))
 
 
 @router.delete("/repositories/{name}")

@@ -11,7 +11,7 @@ from tod_dagster.actions.documents.trash import Discarded
 from tod_dagster.actions.logs import Lag, lags
 from tod_dagster.actions.sequences import Runnable, Standing, Timetable
 from tod_dagster.catalog.catalog import Catalog
-from tod_dagster.catalog.files.versions import unchanged_document
+from tod_dagster.catalog.files.versions import unchanged_document, version_of
 from tod_dagster.flows.document import Default
 from tod_dagster.flows.library import Library
 from tod_dagster.flows.schedule import Schedule
@@ -21,7 +21,7 @@ from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.project.models import validated
 from tod_dagster.server.routes.runs import shown_run
 from tod_dagster.server.security.access import Editor, Viewer, Visit, as_reader_if_able
-from tod_dagster.server.shapes import Form
+from tod_dagster.server.shapes import Form, Saved
 
 router = APIRouter(tags=["sequences"])
 
@@ -99,8 +99,8 @@ def get_lag(visit: Viewer, name: str) -> list[Lag]:
     return [replace(each, fault=visit.redact(each.fault)) for each in found]
 
 
-@router.put("/sequences/{name}", status_code=204)
-def save_sequence(visit: Editor, name: str, document: SequenceDocument) -> None:
+@router.put("/sequences/{name}")
+def save_sequence(visit: Editor, name: str, document: SequenceDocument) -> Saved:
     with unchanged_document(visit.project, "sequence", name, document.version):
         settings = document.settings.model_dump(exclude_unset=True)
         if isinstance(when := document.settings.when, FileTrigger):
@@ -108,6 +108,7 @@ def save_sequence(visit: Editor, name: str, document: SequenceDocument) -> None:
         if "parameters" in settings:
             settings["parameters"] = document.settings.parameters or {}
         sequences.save(visit.project, name, settings)
+        return Saved(version=version_of(visit.project, "sequence", name))
 
 
 @router.delete("/sequences/{name}")

@@ -11,7 +11,7 @@ from tod_dagster.catalog.files.versions import unchanged_document, version_of
 from tod_dagster.lineage.glossary import Term
 from tod_dagster.project.message_fields import Said, WithParts
 from tod_dagster.server.security.access import Editor, Viewer, Visit
-from tod_dagster.server.shapes import Form
+from tod_dagster.server.shapes import Form, Saved
 
 router = APIRouter(tags=["glossary"])
 
@@ -50,10 +50,11 @@ def list_missing_columns(visit: Viewer, name: str) -> list[str]:
     return list(filter(visit.sees, terms.missing_columns(visit.project, name)))
 
 
-@router.put("/terms/{name}", status_code=204)
-def save_term(visit: Editor, name: str, document: TermDocument) -> None:
+@router.put("/terms/{name}")
+def save_term(visit: Editor, name: str, document: TermDocument) -> Saved:
     with unchanged_document(visit.project, "term", name, document.version):
         terms.save_term(visit.project, name, document.settings, overwrite=True)
+        return Saved(version=version_of(visit.project, "term", name))
 
 
 @router.delete("/terms/{name}")

@@ -6,7 +6,7 @@ import type { Words } from "@/api/client";
 import { api, change, http, type Schemas } from "@/api/client";
 import { useCan } from "@/api/session";
 import { useAction } from "@/state/action";
-import { draftOf, useDraft } from "@/state/drafts";
+import { saveDraft, useDraft } from "@/state/drafts";
 import { Empty, Failure, Loaded, Loading } from "@/ui/states";
 import { tell } from "@/ui/tell";
 import { plain } from "@/ui/wording";
@@ -39,10 +39,10 @@ function Mending({ kind, name, error, children, saved }: MenderProps & { saved: 
     async mutationFn() {
       if (!draft) return;
       const own = { params: { path: { kind, name } } };
-      const written = await change(http.PUT("/api/documents/{kind}/{name}", { ...own, body: draft }));
-      // What was typed meanwhile is still unsaved.
-      const now = draftOf("text", `${kind}/${name}`) as typeof draft | undefined;
-      setDraft(now && now.text !== draft.text ? { text: now.text, version: written.version ?? "" } : undefined);
+      await saveDraft("text", `${kind}/${name}`, async () => {
+        const { version } = await change(http.PUT("/api/documents/{kind}/{name}", { ...own, body: draft }));
+        return { version };
+      });
       tell(`Saved ${saved.path}.`);
     },
   });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { draftOf, dropDrafts, hasDrafts, moveDrafts, OF_DATASETS, setDraft } from "./drafts";
+import { draftOf, dropDrafts, hasDrafts, moveDrafts, OF_DATASETS, saveDraft, setDraft } from "./drafts";
 
 test("drafts follow their folder, and go with it", () => {
   setDraft("edits", "w/in/a.csv", "inside");
@@ -17,4 +17,20 @@ test("a rename moves only its own kind, and replaces what was left under the new
   setDraft("term", "b", "left over");
   moveDrafts(["term"], "a", "b");
   expect([draftOf("term", "b"), draftOf("sequence", "a")]).toEqual(["term", "sequence"]);
+});
+
+test("what is typed while a new document is saved becomes a draft of the saved one", async () => {
+  setDraft("repository", "", { text: "sent", version: null });
+  async function send() {
+    setDraft("repository", "", { text: "sent, and more", version: null });
+    return { version: "1" };
+  }
+  expect(await saveDraft("repository", "", send, "towns")).toBe(true);
+  expect(draftOf("repository", "")).toBeUndefined();
+  expect(draftOf("repository", "towns")).toEqual({ text: "sent, and more", version: "1" });
+
+  await expect(saveDraft("repository", "towns", () => Promise.reject(new Error("stale")))).rejects.toThrow("stale");
+  expect(hasDrafts(["repository"], "towns")).toBe(true);
+  expect(await saveDraft("repository", "towns", async () => ({ version: "2" }))).toBe(false);
+  expect(hasDrafts(["repository"], "towns")).toBe(false);
 });

@@ -1,5 +1,6 @@
 import { contains } from "@/api/address";
 import { kept } from "./kept";
+import { takeInTyping } from "./typing";
 
 /** A dataset's `edits` and `settings` are kept by its address, and the others by their document's name. */
 export type DraftKind = "edits" | "settings" | "sequence" | "repository" | "term" | "text";
@@ -30,6 +31,23 @@ export function setDraft(kind: DraftKind, subject: string, value: unknown) {
 export function useDraft<T>(kind: DraftKind, subject: string): [T | undefined, (draft: T | undefined) => void] {
   drafts.useValue();
   return [draftOf(kind, subject) as T | undefined, (value) => setDraft(kind, subject, value)];
+}
+
+/** Saves a draft. What is typed meanwhile stays a draft, with the version that `send` gives. Tells whether any is. */
+export async function saveDraft(
+  kind: DraftKind,
+  subject: string,
+  send: () => Promise<{ version: string | null }>,
+  savedAs = subject,
+): Promise<boolean> {
+  const sent = draftOf(kind, subject);
+  const saved = await send();
+  takeInTyping();
+  const now = draftOf(kind, subject);
+  const isLeft = now !== undefined && now !== sent;
+  setDraft(kind, subject, undefined);
+  if (isLeft) setDraft(kind, savedAs, { ...now, ...saved });
+  return isLeft;
 }
 
 const within = (kinds: DraftKind[], subject: string) => (draft: Draft) =>

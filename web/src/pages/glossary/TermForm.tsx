@@ -5,7 +5,7 @@ import { change, http, type Schemas } from "@/api/client";
 import { freeName } from "@/pages/flows/state/design";
 import { linkTo } from "@/shell/links";
 import { useAction } from "@/state/action";
-import { useDraft } from "@/state/drafts";
+import { saveDraft, useDraft } from "@/state/drafts";
 import { Overwrite } from "@/ui/Overwrite";
 import { Failure } from "@/ui/states";
 import { tell } from "@/ui/tell";
@@ -42,14 +42,16 @@ export function TermForm({ saved, all }: { saved: Entry; all: Entry[] }) {
       : "");
   const name = saved.name || current.name || proposed;
   const set = (changes: Term) => setDraft({ ...current, settings: { ...term, ...changes } });
+  async function send(overwrite: boolean) {
+    const theirs = overwrite ? (await http.GET("/api/terms")).data?.find((each) => each.name === name) : current;
+    const body = { settings: term, version: theirs?.version ?? null };
+    return change(http.PUT("/api/terms/{name}", { params: { path: { name } }, body }));
+  }
   const save = useAction({
     async mutationFn(overwrite: boolean) {
-      const theirs = overwrite ? (await http.GET("/api/terms")).data?.find((each) => each.name === name) : current;
-      const body = { settings: term, version: theirs?.version ?? null };
-      await change(http.PUT("/api/terms/{name}", { params: { path: { name } }, body }));
-      setDraft(undefined);
+      const isLeft = await saveDraft("term", saved.name, () => send(overwrite), name);
       tell(`Saved ${term.label || name}.`);
-      navigate(linkTo("glossary", name));
+      navigate(linkTo("glossary", name, isLeft ? { tab: "edit" } : {}));
     },
   });
   function submit(event: FormEvent) {

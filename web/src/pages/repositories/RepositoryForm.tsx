@@ -6,7 +6,7 @@ import { ColumnPicker, useColumns } from "@/pickers/ColumnPicker";
 import { DatasetPicker } from "@/pickers/DatasetPicker";
 import { linkTo } from "@/shell/links";
 import { useAction } from "@/state/action";
-import { useDraft } from "@/state/drafts";
+import { saveDraft, useDraft } from "@/state/drafts";
 import { Overwrite } from "@/ui/Overwrite";
 import { Failure, Loaded } from "@/ui/states";
 import { tell } from "@/ui/tell";
@@ -20,16 +20,17 @@ export function RepositoryForm({ name = "", saved }: { name?: string; saved: Doc
   const [draft, setDraft] = useDraft<Document & { name: string }>("repository", name);
   const current = { ...(draft ?? saved), name: name || (draft?.name ?? "") };
   const columns = useColumns(current.settings.dataset);
+  async function send(overwrite: boolean) {
+    const own = { params: { path: { name: current.name } } };
+    const { version } = (overwrite && (await http.GET("/api/repositories/{name}/document", own)).data) || current;
+    const body = { settings: current.settings, version };
+    return change(http.PUT("/api/repositories/{name}/document", { ...own, body }));
+  }
   const save = useAction({
     async mutationFn(overwrite: boolean) {
-      const own = { params: { path: { name: current.name } } };
-      const { version } = (overwrite && (await http.GET("/api/repositories/{name}/document", own)).data) || current;
-      await change(
-        http.PUT("/api/repositories/{name}/document", { ...own, body: { settings: current.settings, version } }),
-      );
-      setDraft(undefined);
+      const isLeft = await saveDraft("repository", name, () => send(overwrite), current.name);
       tell(`Saved ${current.name}.`);
-      navigate(linkTo("repositories", current.name));
+      navigate(linkTo("repositories", current.name, isLeft ? { tab: "edit" } : {}));
     },
   });
   return (

@@ -2,7 +2,7 @@ import { navigate } from "wouter/use-browser-location";
 import { change, http, type Schemas } from "@/api/client";
 import { linkTo } from "@/shell/links";
 import { useAction } from "@/state/action";
-import { useDraft } from "@/state/drafts";
+import { saveDraft, useDraft } from "@/state/drafts";
 import { tell } from "@/ui/tell";
 import type { Sequence } from "./Schedule";
 
@@ -19,12 +19,14 @@ export function useSequenceDraft(saved?: Sequence) {
     version: saved?.version ?? null,
   };
   const [name, { settings }] = [saved?.name ?? current.name, current];
+  async function send(overwrite: boolean) {
+    const theirs = overwrite ? (await http.GET("/api/sequences")).data : undefined;
+    const version = theirs ? (theirs.find((each) => each.name === name)?.version ?? null) : current.version;
+    return change(http.PUT("/api/sequences/{name}", { params: { path: { name } }, body: { settings, version } }));
+  }
   const save = useAction({
     async mutationFn(overwrite: boolean) {
-      const theirs = overwrite ? (await http.GET("/api/sequences")).data : undefined;
-      const version = theirs ? (theirs.find((each) => each.name === name)?.version ?? null) : current.version;
-      await change(http.PUT("/api/sequences/{name}", { params: { path: { name } }, body: { settings, version } }));
-      setDraft(undefined);
+      await saveDraft("sequence", saved?.name ?? "", () => send(overwrite), name);
       tell(`Saved ${name}.`);
       if (!saved) navigate(linkTo("sequences", name));
     },

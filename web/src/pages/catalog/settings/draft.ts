@@ -1,7 +1,7 @@
 import { at, change, http, type Schemas } from "@/api/client";
 import { isValues, type Values } from "@/forms/schema";
 import { useAction } from "@/state/action";
-import { useDraft } from "@/state/drafts";
+import { saveDraft, useDraft } from "@/state/drafts";
 import { tell } from "@/ui/tell";
 
 type Settings = Schemas["DatasetSettings"];
@@ -26,14 +26,12 @@ export function useSettingsDraft(address: string, saved: Settings) {
   const settings = draft ?? saved;
   const apply = useAction({
     async mutationFn(overwrite: boolean) {
-      const base = overwrite ? (await http.GET("/api/settings", at(address))).data : settings;
-      await change(
-        http.PUT("/api/settings", {
-          ...at(address),
-          body: { ...settings, ...base, layout: filledIn(settings.layout) },
-        }),
-      );
-      setDraft(undefined);
+      await saveDraft("settings", address, async () => {
+        const base = overwrite ? (await http.GET("/api/settings", at(address))).data : settings;
+        const body = { ...settings, ...base, layout: filledIn(settings.layout) };
+        const { description, version } = await change(http.PUT("/api/settings", { ...at(address), body }));
+        return { description, version };
+      });
       tell("Read settings saved.");
     },
   });
