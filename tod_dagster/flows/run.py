@@ -79,6 +79,8 @@ class Run:
             finally:
                 if backlog.rows:
                     self.report(Progress(scan.address, "done"))
+                    # Arrow would keep the parser's memory for a second, and the writer's would come on top of it.
+                    pa.default_memory_pool().release_unused()
             kept = held.pop_all()
 
         def batches() -> Iterator[pa.RecordBatch]:

@@ -31,7 +31,8 @@ from tod_dagster.project.errors import TodError
 from tod_dagster.project.messages import Setting
 
 _GROUP_ROWS = 1_000_000
-_GROUP_BYTES = 24 * 1024 * 1024
+_GROUP_BYTES = 16 * 1024 * 1024
+"""Two groups are in memory at a time, beside the batches on their way."""
 _PROBE_ROWS = 1024
 _BUFFER_BYTES = 1024 * 1024
 
