@@ -86,6 +86,10 @@ class Migration(Model):
         copies = {target for name in flows for target in _targets(catalog.project, name)}
         return replace(selection, members=[each for each in selection.members if each.address not in copies])
 
+    def command(self, name: str) -> Command:
+        """What brings its flows up to date."""
+        return Command("migrate", *self.sources, "--to", self.to, "--name", name)
+
     def newcomers(self, catalog: Catalog, name: str) -> list[str]:
         """A notice of the datasets that have appeared in the selection since its flows were made."""
         try:
@@ -98,7 +102,7 @@ class Migration(Model):
         return [
             Message(
                 f"Not copied, as they appeared after {name} was made: {listed(new, 20)}. Add them with ",
-                Command("migrate", *self.sources, "--to", self.to, "--name", name),
+                self.command(name),
                 ".",
             )
         ]

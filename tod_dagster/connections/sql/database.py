@@ -75,6 +75,10 @@ class Database(Connection):
         """What its SQL may put before a table's path."""
         return None
 
+    def shape(self, known: Names = ()) -> str:
+        """The address of a container of tables, with capitals for the levels that are still to be named."""
+        return "/".join((str(self.address(known)), *(level.upper() for level in self.levels[len(known) :])))
+
     def home(self, container: Names) -> Names:
         """Where a query on a container looks for a bare name, as far as that is known."""
         is_missing = len(container) == len(self.levels) - 1
@@ -100,8 +104,7 @@ class Database(Connection):
                 raise TodError(f"{'.'.join(table.written)} is not in {self.name}. Read it with a source of its own.")
             return None
         if len(home) < self.depth - len(names):
-            shape = "/".join((self.name, *(level.upper() for level in self.levels)))
-            raise TodError(f"it is not known where {'.'.join(table.written)} is. Give the dataset as {shape}.")
+            raise TodError(f"it is not known where {'.'.join(table.written)} is. Give the dataset as {self.shape()}.")
         return (*home[: self.depth - len(names)], *names)
 
     def test(self) -> None:
@@ -313,8 +316,7 @@ class Database(Connection):
         if len(names) == missing - 1 and self.default_schema:
             names = (self.default_schema, *names)
         if len(names) < missing:
-            shape = "/".join((str(self.address(into)), *(level.upper() for level in self.levels[len(into) :])))
-            raise TodError(f"Say where in {self.name} the tables go: ", Option("migrate --to"), f" {shape}.")
+            raise TodError(f"Say where in {self.name} the tables go: ", Option("migrate --to"), f" {self.shape(into)}.")
         return tuple(self.naming.stored(name) for name in (*into, *names))
 
     def stored_path(self, path: Names) -> Names:

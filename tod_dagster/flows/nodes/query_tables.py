@@ -42,8 +42,7 @@ def named_by(project: Project, dataset: Address, template: Address | None, text:
     catalog = Catalog(project)
     database = database_of(catalog, dataset)
     if len(dataset.path) > database.depth:
-        shape = "/".join((database.name, *(level.upper() for level in database.levels)))
-        raise TodError(f"{dataset} is no place for a query. Give the dataset as {shape}.")
+        raise TodError(f"{dataset} is no place for a query. Give the dataset as {database.shape()}.")
     query, depth = database.parsed(text, values), database.depth - 1
 
     @cache

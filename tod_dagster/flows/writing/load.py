@@ -7,7 +7,7 @@ table, or another read at the same instant.
 import traceback
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
@@ -54,6 +54,7 @@ class Loader:
     """The run's own, named by its id."""
     crashed: Callable[[], Collection[str]]
     """Gives the flows that have failed without a word to this, as when their process was killed."""
+    _tables_by_flow: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     def result(self, ref: NodeRef) -> Result | None:
         group = self.agenda.groups.get(ref)
@@ -174,10 +175,6 @@ class Loader:
         if flow.name not in self._tables_by_flow:
             self._tables_by_flow[flow.name] = tables_of(self.run.catalog, flow)
         return self._tables_by_flow[flow.name]
-
-    @cached_property
-    def _tables_by_flow(self) -> dict[str, list[str]]:
-        return {}
 
     def _files_before(self, ref: NodeRef) -> list[NodeRef]:
         """What a flow needs of a table can depend on the columns of its other sources, which reading them settles."""

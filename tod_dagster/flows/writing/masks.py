@@ -18,7 +18,7 @@ from tod_dagster.flows.sequence import Migration
 from tod_dagster.flows.writing.ledger import Masked, load_ledger
 from tod_dagster.project.address import Address
 from tod_dagster.project.errors import TodError, listed, unquoted
-from tod_dagster.project.messages import Command, Message, Option
+from tod_dagster.project.messages import Message, Option
 
 MASKED = "masks"
 """The name of the fact that a target keeps."""
@@ -61,9 +61,8 @@ def duties_of(run: Run, library: Library, flows: Collection[str]) -> dict[str, D
     for name, own in running.items():
         if not ((migration := library.sequences[name].migration) and migration.masks):
             continue
-        again = Command("migrate", *migration.sources, "--to", migration.to, "--name", name)
         reaches = dict[Address, Reach]()
-        remedy: str = Message("Bring the flow up to date with ", again, ", or add a mask step to it.")
+        remedy: str = Message("Bring the flow up to date with ", migration.command(name), ", or add a mask step to it.")
         try:
             reaches = run.retrying(partial(_reaches, run.catalog, migration))
         except TodError as error:
